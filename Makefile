@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+SANDBOX := PYTHONPATH=tests $(BIN)/python -m sandbox
+
+.PHONY: help demo test lint unit sandbox-up sandbox-down docs pins
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
+
+demo: $(READY) ## break a real Ray cluster in a sandbox, and see the causes named
+	@PYTHONPATH=tests $(BIN)/python -m demo
+
+test: lint ## lint, types, and every test that this machine can run
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: $(READY) ## ruff, mypy and the import layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: $(READY) ## the tests that need no cluster
+	$(BIN)/pytest tests/unit $(PYTEST_ARGS)
+
+sandbox-up: $(READY) ## keep a sandbox running, with the chart installed
+	@$(SANDBOX) up
+
+sandbox-down: $(READY) ## remove it
+	@$(SANDBOX) down
+
+docs: $(READY) ## regenerate docs/reasons.md
+	$(BIN)/python tests/reference.py
+
+PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 pyproject.toml
+pins: $(READY) ## re-pin requirements/ after editing pyproject.toml
+	$(PIN) --output-file requirements/runtime.txt
+	$(PIN) --group dev --constraint requirements/runtime.txt --output-file requirements/dev.txt
+
+$(READY): pyproject.toml requirements/dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try PYTHON=python3.11")'
+	@echo "Installing the Python dependencies into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --no-compile --requirement requirements/dev.txt
+	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
