@@ -1,0 +1,93 @@
+"""Minimal ray.io CRDs: any spec goes, but a RayCluster's status is as strict as KubeRay's."""
+
+import yaml
+
+from sandbox.kuberay.samples import yaml_files
+
+_ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+_STRING = {"type": "string"}
+_INTEGER = {"type": "integer"}
+_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+
+# The rules of Kubernetes's metav1.Condition.
+_CONDITION = {
+    "type": "object",
+    "required": ["type", "status", "reason", "message", "lastTransitionTime"],
+    "properties": {
+        "type": {
+            **_STRING,
+            "maxLength": 316,
+            "pattern": rf"^({_DNS_LABEL}(\.{_DNS_LABEL})*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$",
+        },
+        "status": {**_STRING, "enum": ["True", "False", "Unknown"]},
+        "reason": {
+            **_STRING,
+            "minLength": 1,
+            "maxLength": 1024,
+            "pattern": "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$",
+        },
+        "message": {**_STRING, "maxLength": 32768},
+        "lastTransitionTime": {**_STRING, "format": "date-time"},
+        "observedGeneration": {**_INTEGER, "minimum": 0},
+    },
+}
+_CLUSTER_STATUS = {
+    "type": "object",
+    "properties": {
+        "state": _STRING,
+        "desiredWorkerReplicas": _INTEGER,
+        "readyWorkerReplicas": _INTEGER,
+        "head": {
+            "type": "object",
+            "properties": dict.fromkeys(("serviceName", "serviceIP", "podName", "podIP"), _STRING),
+        },
+        "conditions": {
+            "type": "array",
+            "items": _CONDITION,
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["type"],
+        },
+    },
+}
+
+
+def custom_resource_definitions():
+    """The real ones in $KUBERAY_CRDS if it is set, or else the minimal ones."""
+    real = [crd for path in yaml_files("KUBERAY_CRDS") for crd in _documents(path)]
+    return real or [
+        _definition("RayCluster", _CLUSTER_STATUS),
+        _definition("RayJob", _ANYTHING),
+        _definition("RayService", _ANYTHING),
+    ]
+
+
+def _documents(path):
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # each file is a megabyte
+    return filter(None, yaml.load_all(path.read_text(), loader))
+
+
+def _definition(kind, status):
+    plural = f"{kind.lower()}s"
+    schema = {
+        "type": "object",
+        "description": f"A stand-in for KubeRay's {kind}, for tests.",
+        "properties": {"spec": _ANYTHING, "status": status},
+    }
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": schema},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.ray.io"},
+        "spec": {
+            "group": "ray.io",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [version],
+        },
+    }
