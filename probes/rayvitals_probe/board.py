@@ -1,0 +1,53 @@
+"""Where the checks' threads leave their latest observations, and pick up the plan."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Any, NamedTuple
+
+from rayvitals_probe import log
+from rayvitals_probe.settings import Json, Plan
+
+# A check that has not finished a round for this long is hung, and what it last saw is no longer true.
+MAX_AGE = 45.0
+
+
+class Observation(NamedTuple):
+    facts: Any
+    # One line that changes only when something worth a report of its own did. It is also what is logged.
+    summary: str
+
+
+class Board:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.news = threading.Event()
+        self._plan_changed = threading.Condition()
+        self._sections: dict[str, tuple[float, Observation]] = {}
+
+    def publish(self, section: str, observation: Observation) -> None:
+        previous = self._sections.get(section)
+        self._sections[section] = (time.monotonic(), observation)
+        if previous is None or previous[1].summary != observation.summary:
+            log.on_change(section, observation.summary)
+            self.news.set()
+
+    def sections(self) -> Json:
+        oldest = time.monotonic() - MAX_AGE
+        return {name: seen.facts for name, (at, seen) in self._sections.copy().items() if at > oldest}
+
+    def wait_for_section(self, section: str, timeout: float) -> None:
+        give_up = time.monotonic() + timeout
+        while section not in self._sections and self.news.wait(give_up - time.monotonic()):
+            self.news.clear()
+
+    def set_plan(self, plan: Plan) -> None:
+        with self._plan_changed:
+            if plan != self.plan:
+                self.plan = plan
+                self._plan_changed.notify_all()
+
+    def wait_for_other_plan(self, plan: Plan, timeout: float) -> None:
+        with self._plan_changed:
+            self._plan_changed.wait_for(lambda: self.plan != plan, timeout)

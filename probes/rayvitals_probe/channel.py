@@ -1,0 +1,63 @@
+"""The probe's one connection to the controller: a report goes up, a plan comes back."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import socket
+import ssl
+
+from rayvitals_probe import log, sockets
+from rayvitals_probe.settings import Json, Plan, Settings
+
+PATH = "/v1/reports"
+CONNECT_TIMEOUT = 3.0
+REPLY_TIMEOUT = 10.0
+MAX_REPLY = 256 * 1024
+
+
+class NotDelivered(Exception):
+    pass
+
+
+class Channel:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._tls.load_verify_locations(cadata=settings.ca)
+        self._http = http.client.HTTPConnection(settings.controller_name, settings.controller_port)
+        self._http.auto_open = 0  # it would open a plain connection, and send the token over it
+
+    def exchange(self, report: Json) -> Plan:
+        try:
+            with open(self._settings.token_path) as file:  # the kubelet rotates it
+                headers = {
+                    "Authorization": f"Bearer {file.read().strip()}",
+                    "Content-Type": "application/json",
+                }
+            if self._http.sock is None:
+                self._http.sock = self._connect()
+            self._http.request("POST", PATH, json.dumps(report).encode(), headers)
+            response = self._http.getresponse()
+            reply = response.read(MAX_REPLY)
+            if response.status != http.HTTPStatus.OK:
+                raise NotDelivered(f"HTTP {response.status}: {reply[:200].decode(errors='replace')}")
+            return Plan.parse(json.loads(reply))
+        except (OSError, http.client.HTTPException, ValueError, KeyError, TypeError) as error:
+            self._http.close()
+            raise NotDelivered(log.describe(error)) from error
+
+    def _connect(self) -> ssl.SSLSocket:
+        """The Service's address works when DNS is broken; its name, after a reinstall gave it a new address."""
+        settings, failures = self._settings, []
+        for host in settings.controller_hosts:
+            try:
+                address = str(socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0][4][0])
+                with sockets.connect(
+                    address, settings.controller_port, CONNECT_TIMEOUT, settings.reserved_ports
+                ) as tcp:
+                    tcp.settimeout(REPLY_TIMEOUT)
+                    return self._tls.wrap_socket(tcp, server_hostname=settings.controller_name)
+            except OSError as error:
+                failures.append(f"{host} port {settings.controller_port}: {error}")
+        raise NotDelivered("; ".join(failures))

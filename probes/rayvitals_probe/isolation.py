@@ -1,0 +1,71 @@
+"""Runs what can hang or grow in a child process, with a deadline. A thread stuck on a dead mount cannot be ended."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import time
+from typing import Any, Callable
+
+MAX_RESULT = 64 * 1024
+
+
+class NoResult(Exception):
+    """The child ran out of time, or died."""
+
+
+class Isolator:
+    """A forked child inherits the probe's memory cap."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
+        self._killed: dict[str, int] = {}
+
+    def run(self, job: str, work: Callable[[], Any]) -> Any:
+        self._killed = {name: pid for name, pid in self._killed.items() if not os.waitpid(pid, os.WNOHANG)[0]}
+        if job in self._killed:  # unkillable: another would only pile up behind it
+            raise NoResult("hung")
+        reader, writer = os.pipe()
+        try:
+            try:
+                pid = os.fork()
+                if pid == 0:
+                    _be_child(work, writer)
+            finally:
+                os.close(writer)
+            output = self._read(reader)
+        finally:
+            os.close(reader)
+        if output is None:
+            os.kill(pid, signal.SIGKILL)
+            self._killed[job] = pid
+            raise NoResult("hung")
+        if os.waitpid(pid, 0)[1] != 0:
+            raise NoResult("failed")
+        return json.loads(output)
+
+    def _read(self, reader: int) -> bytes | None:
+        output, give_up = b"", time.monotonic() + self._deadline
+        while len(output) <= MAX_RESULT:
+            if not select.select([reader], [], [], max(0.0, give_up - time.monotonic()))[0]:
+                break
+            chunk = os.read(reader, MAX_RESULT)
+            if not chunk:
+                return output
+            output += chunk
+        return None
+
+
+def _be_child(work: Callable[[], Any], writer: int) -> None:
+    status = 1
+    try:
+        # A stuck child must not keep the probe's listener and connections open.
+        os.closerange(3, writer)
+        os.closerange(writer + 1, 1024)
+        with open(writer, "w") as pipe:
+            json.dump(work(), pipe)
+        status = 0
+    finally:
+        os._exit(status)

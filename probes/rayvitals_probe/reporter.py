@@ -1,0 +1,54 @@
+"""Sends what is on the board: at a steady pace, and at once when there is news."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from rayvitals_probe import log
+from rayvitals_probe.board import Board
+from rayvitals_probe.channel import Channel, NotDelivered
+from rayvitals_probe.settings import Json
+
+PROTOCOL = 1
+INTERVAL = 10.0
+MIN_INTERVAL = 1.0
+# A peer's address goes to another pod once the peer is gone, and a stray connect can break NCCL's start-up.
+PLAN_LIFETIME = 30.0
+
+
+class Reporter:
+    def __init__(self, board: Board, channel: Channel, listener_port: int) -> None:
+        self._board = board
+        self._channel = channel
+        self._identity = {"protocol": PROTOCOL, "machine": os.uname().machine, "listener_port": listener_port}
+
+    def run_forever(self) -> None:
+        # A pod with the wrong Ray may live for one report only, so that one carries the versions.
+        self._board.wait_for_section("inventory", MIN_INTERVAL)
+        delivered, pause = time.monotonic(), MIN_INTERVAL
+        while True:
+            self._board.news.clear()
+            try:
+                self._deliver()
+            except NotDelivered as error:
+                log.on_change("controller", f"cannot report: {error}")
+                if time.monotonic() - delivered > PLAN_LIFETIME:
+                    self._board.set_plan(self._board.plan._replace(targets=()))
+                time.sleep(pause * (1 + os.urandom(1)[0] / 1024))  # so that pods do not all return at once
+                pause = min(pause * 2, INTERVAL)
+            else:
+                delivered, pause = time.monotonic(), MIN_INTERVAL
+                time.sleep(MIN_INTERVAL)
+                self._board.news.wait(INTERVAL - MIN_INTERVAL)
+
+    def _deliver(self) -> None:
+        report: Json = {**self._identity, **self._board.sections()}
+        inventory = report.get("inventory")
+        if inventory and inventory["digest"] == self._board.plan.inventory_digest:
+            report["inventory"] = {**inventory, "packages": None}
+        plan = self._channel.exchange(report)
+        log.on_change("controller", "reporting; the checks are paused" if plan.paused else "reporting")
+        self._board.set_plan(plan)
+        if inventory and inventory["digest"] != plan.inventory_digest:  # the controller has restarted
+            self._board.news.set()

@@ -1,0 +1,58 @@
+"""What the injector pinned in the pod spec, and what the controller's last reply asked for."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+VARIABLE = "PROBE_SETTINGS"
+
+
+class Settings(NamedTuple):
+    controller_hosts: list[str]
+    controller_port: int
+    controller_name: str
+    ca: str
+    token_path: str
+    ray_container: str
+    live: bool
+    head_name: str | None
+    reserved_ports: list[int]
+    memory_cap: int
+
+    @classmethod
+    def parse(cls, text: str) -> Settings:
+        values = json.loads(text)
+        return cls(*(values[field] for field in cls._fields))
+
+
+class Target(NamedTuple):
+    peer: str
+    address: str
+    port: int
+    protocol: str
+
+
+class Plan(NamedTuple):
+    """The defaults are what a probe does while it has no controller."""
+
+    names: tuple[str, ...] = ()
+    targets: tuple[Target, ...] = ()
+    temp_dir: str = "/tmp/ray"
+    scratch_paths: tuple[str, ...] = ()
+    inventory_digest: str | None = None
+    paused: bool = False
+
+    @classmethod
+    def parse(cls, reply: Json) -> Plan:
+        """Unknown keys are passed over: the controller may be newer than this probe."""
+        return cls(
+            names=tuple(reply["names"]),
+            targets=tuple(Target(*(target[field] for field in Target._fields)) for target in reply["targets"]),
+            temp_dir=reply["temp_dir"],
+            scratch_paths=tuple(reply["scratch_paths"]),
+            inventory_digest=reply["inventory_digest"],
+            paused=reply["paused"],
+        )
