@@ -1,0 +1,109 @@
+"""PackagesConsistent: Ray, Python and the installed packages agree."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from rayvitals.judges import gaps, odd, versions
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.state import ClusterState, Member
+from rayvitals.model.text import few
+
+ABSENT = "absent"
+# A CPU head beside accelerator workers is normal, so these may differ between groups.
+ACCELERATOR_PACKAGES = (
+    *("nvidia-*", "cuda-*", "cupy*", "*-cuda*", "*-cu1[0-9]*", "*-gpu", "*-rocm*", "*triton*", "tensorrt*"),
+    *("flash-attn*", "xformers", "pynvml", "libtpu*", "torch-xla", "*neuron*", "habana*"),
+)
+
+IsIgnored = Callable[[str], object]
+
+
+class Environment(NamedTuple):
+    member: Member
+    view: str
+    packages: dict[str, str]
+
+
+def judge(state: ClusterState) -> Iterator[Finding]:
+    environments, installing, unobserved = [], [], []
+    for member in state.members.values():
+        report = state.report_of(member)
+        inventory = report.inventory if report else None
+        if inventory and _may_be_installing(state, member, inventory.view):
+            installing.append(member)
+        elif inventory and inventory.view != "starting" and inventory.python and "ray" in (inventory.packages or ()):
+            environments.append(Environment(member, inventory.view, inventory.packages or {}))
+        else:
+            unobserved.append(member)
+
+    yield from versions.mismatches(state)
+    # A live container and a bare image differ by whatever start-up installs, so like is compared with like.
+    for _, comparable in sorted(odd.grouped(environments, lambda environment: environment.view).items()):
+        yield from _differences(comparable, state.policy.ignore_packages)
+    yield from gaps.explain(state, unobserved, "the Python and packages of a running Ray")
+    yield from gaps.starting(installing)
+    yield _agreement(environments)
+
+
+def _may_be_installing(state: ClusterState, member: Member, view: str) -> bool:
+    if view == "starting":
+        return state.age_of(member) < gaps.RAY_GRACE
+    awaits_live_view = view == "image" and member.sidecar is not None and member.sidecar.live
+    return awaits_live_view and (gaps.is_ray_starting(state, member) or state.age_of(member) < gaps.NETWORK_GRACE)
+
+
+def _matcher(*patterns: str) -> IsIgnored:
+    # Ray itself has a rule of its own.
+    return re.compile("|".join(map(fnmatch.translate, ("ray", *patterns)))).match
+
+
+def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> Iterator[Finding]:
+    head = next((environment.packages for environment in environments if environment.member.is_head), None)
+    for group, pods in sorted(odd.grouped(environments, lambda environment: environment.member.group).items()):
+        first = pods[0].packages
+        disputed = {name for pod in pods if pod.packages != first for name, _ in pod.packages.items() ^ first.items()}
+        is_ignored = _matcher(*ignored)
+        yield from _within_group(group, pods, sorted(name for name in disputed if not is_ignored(name)), head)
+        if head is not None:
+            agreed = {name: version for name, version in first.items() - head.items() if name not in disputed}
+            yield from _against_head(group, agreed, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
+
+
+def _within_group(
+    group: str, pods: list[Environment], disputed: list[str], head: dict[str, str] | None
+) -> Iterator[Finding]:
+    splits = {}
+    for name in disputed:
+        holders: dict[str, list[str]] = {}
+        for pod in pods:
+            holders.setdefault(pod.packages.get(name, ABSENT), []).append(pod.member.name)
+        splits[name] = odd.split(holders, witness=None if head is None else head.get(name, ABSENT))
+    if splits:
+        differences = few((f"{name} is {split.description}" for name, split in splits.items()), separator="; ")
+        culprits = [pod for split in splits.values() for pod in split.culprits]
+        yield Finding.of(reasons.PACKAGE_MISMATCH, f"In group {group}, {differences}", culprits)
+
+
+def _public(version: str) -> str:
+    """Without a local tag such as +cu124."""
+    return version.partition("+")[0]
+
+
+def _against_head(group: str, own: dict[str, str], head: dict[str, str], is_ignored: IsIgnored) -> Iterator[Finding]:
+    names = [name for name in own if not is_ignored(name)]
+    if missing := [name for name in names if name not in head]:
+        yield Finding.of(reasons.HEAD_LACKS_PACKAGE, f"The head lacks {few(missing)}, which group {group} has")
+    if other := [name for name in names if name in head and _public(own[name]) != _public(head[name])]:
+        differences = few(f"{name} {own[name]} (the head has {head[name]})" for name in other)
+        yield Finding.of(reasons.GROUPS_DIFFER, f"Group {group} has {differences}")
+
+
+def _agreement(environments: list[Environment]) -> Finding:
+    image_only = [environment.member.group for environment in environments if environment.view == "image"]
+    if not image_only:
+        return Finding.of(reasons.SAME_PACKAGES)
+    caveat = f"In {few(image_only)} only the image is seen, and compared only with other images"
+    return Finding.of(reasons.SAME_PACKAGES, f"{reasons.SAME_PACKAGES.meaning}. {caveat}")

@@ -1,0 +1,68 @@
+"""Runs the judges, and applies the rules that all conditions share."""
+
+from collections.abc import Callable, Iterable
+
+from rayvitals.judges import dns, images, packages, peers, probes, scratch
+from rayvitals.model import reasons
+from rayvitals.model.conditions import Condition, Severity, Status
+from rayvitals.model.finding import Finding, Verdict
+from rayvitals.model.state import ClusterState
+from rayvitals.model.text import few
+
+# A judge yields what is wrong, what it could not see, and last what to say if there is neither.
+Judge = Callable[[ClusterState], Iterable[Finding]]
+
+JUDGES: dict[Condition, Judge] = {
+    Condition.PROBES: probes.judge,
+    Condition.DNS: dns.judge,
+    Condition.PEERS: peers.judge,
+    Condition.IMAGES: images.judge,
+    Condition.PACKAGES: packages.judge,
+    Condition.SCRATCH: scratch.judge,
+}
+NEEDS_NO_PROBE = {Condition.IMAGES}
+
+# These keep a condition from becoming True for the first time, but do not unsettle one: autoscaling is quiet.
+PASSING = (reasons.STARTING, reasons.CONFIRMING)
+
+
+def judge_cluster(state: ClusterState) -> list[Verdict]:
+    verdicts = [_conclude(state, condition, _findings(state, condition)) for condition in JUDGES]
+    # The spec itself is not checked, so SpecValid is written only to say that an annotation is bad.
+    if problems := [problem for problem in state.policy.problems if not _is_silenced(state, problem)]:
+        verdicts.append(Verdict.of(Condition.SPEC, problems))
+    return [_healthy(verdicts), *verdicts]
+
+
+def _findings(state: ClusterState, condition: Condition) -> list[Finding]:
+    if state.suspended:
+        return [Finding.of(reasons.SUSPENDED)]
+    if state.paused and condition not in NEEDS_NO_PROBE:
+        return [Finding.of(reasons.PROBES_PAUSED)]
+    findings = list(dict.fromkeys(JUDGES[condition](state)))
+    if state.head is None:
+        return [Finding.of(reasons.NO_HEAD), *findings]
+    if state.head.id not in state.members:
+        return [Finding.of(reasons.HEAD_STARTING), *findings]
+    return findings
+
+
+def _is_silenced(state: ClusterState, finding: Finding) -> bool:
+    return finding.severity.is_fault and finding.reason.name in state.policy.ignore
+
+
+def _conclude(state: ClusterState, condition: Condition, findings: list[Finding]) -> Verdict:
+    if state.previous.get(condition) is Status.TRUE:
+        findings = [finding for finding in findings if finding.reason not in PASSING]
+    elif state.previous.get(condition) is Status.FALSE:
+        findings = [finding for finding in findings if finding.reason != reasons.STARTING]
+    if silenced := [finding.reason.name for finding in findings if _is_silenced(state, finding)]:
+        rest = [f for f in findings if f.severity is not Severity.OK and not _is_silenced(state, f)]
+        findings = [*rest, Finding.of(reasons.FINDINGS_IGNORED, f"rayvitals.io/ignore silences {few(silenced)}")]
+    return Verdict.of(condition, findings)
+
+
+def _healthy(verdicts: list[Verdict]) -> Verdict:
+    findings = [finding for verdict in verdicts for finding in verdict.findings]
+    concerns = [f for f in findings if f.severity is not Severity.OK or f.reason == reasons.FINDINGS_IGNORED]
+    return Verdict.of(Condition.HEALTHY, [*concerns, Finding.of(reasons.ALL_PASSED)])

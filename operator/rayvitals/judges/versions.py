@@ -1,0 +1,58 @@
+"""Ray's own rule for who may join: the head's Ray version, and its Python to the patch level."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from rayvitals.judges import gaps
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import Reason
+from rayvitals.model.report import Inventory
+from rayvitals.model.state import ClusterState, Member, Refusal, Versions
+from rayvitals.model.text import few
+
+
+def mismatches(state: ClusterState) -> Iterator[Finding]:
+    workers = [member for member in state.members.values() if not member.is_head]
+    yield from _findings((worker, worker.refusal or _observed(state, worker)) for worker in workers)
+    for finding in _findings((gone.member, gone.member.refusal) for gone in state.departed):
+        yield finding.in_retrospect()
+
+
+def _inventory(state: ClusterState, member: Member | None) -> Inventory | None:
+    report = state.report_of(member) if member else None
+    return report.inventory if report and report.inventory and report.inventory.view != "starting" else None
+
+
+def _versions(inventory: Inventory) -> Versions:
+    return Versions((inventory.packages or {}).get("ray"), inventory.python)
+
+
+def _observed(state: ClusterState, worker: Member) -> Refusal | None:
+    head, own = _inventory(state, state.head), _inventory(state, worker)
+    if head is None or own is None:
+        return None
+    both_live = head.view == own.view == "live"
+    # An image may be changed at start-up, so it is evidence only against a worker that has failed to join.
+    is_stuck = not worker.ray_running and state.age_of(worker) >= gaps.NETWORK_GRACE
+    return Refusal(_versions(head), _versions(own)) if both_live or is_stuck else None
+
+
+def _python(version: str | None, worker: Member) -> str | None:
+    return ".".join(version.split(".")[:2]) if version and worker.ray.matches_python_minor else version
+
+
+def _findings(comparisons: Iterable[tuple[Member, Refusal | None]]) -> Iterator[Finding]:
+    pods: dict[tuple[Reason, str, str, str], list[str]] = defaultdict(list)
+    for worker, versions in comparisons:
+        if versions is None:
+            continue
+        own, head = versions.worker, versions.cluster
+        for reason, program, own_version, head_version in (
+            (reasons.RAY_MISMATCH, "Ray", own.ray, head.ray),
+            (reasons.PYTHON_MISMATCH, "Python", _python(own.python, worker), _python(head.python, worker)),
+        ):
+            if own_version and head_version and own_version != head_version:
+                pods[reason, program, own_version, head_version].append(worker.name)
+    for (reason, program, own_version, head_version), names in pods.items():
+        yield Finding.of(reason, f"{program} is {own_version} on {few(names)}, but {head_version} on the head", names)

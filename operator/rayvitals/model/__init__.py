@@ -1,0 +1,1 @@
+"""The vocabulary that probes, judges and outputs share. No I/O."""

@@ -1,0 +1,64 @@
+"""What judges say. Conditions, events and metrics all render these."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from rayvitals.model import text
+from rayvitals.model.base import Frozen
+from rayvitals.model.conditions import Condition, Severity, Status
+from rayvitals.model.reasons import Reason
+
+# With the longest remedy, a message fits the 1,024 characters that an Event may have.
+MAX_DETAIL = 700
+
+
+class Finding(Frozen):
+    reason: Reason
+    severity: Severity
+    detail: str
+    culprits: tuple[str, ...]
+
+    @classmethod
+    def of(cls, reason: Reason, detail: str = "", culprits: Iterable[str] = ()) -> Self:
+        """The detail says what and where. Keep moving figures out of it: each new message is a status write."""
+        return cls(
+            reason=reason,
+            severity=reason.severity,
+            detail=text.one_line(detail or reason.meaning, MAX_DETAIL),
+            culprits=tuple(sorted(set(culprits))),
+        )
+
+    @property
+    def message(self) -> str:
+        return f"{self.detail}. {self.reason.remedy}." if self.reason.remedy else f"{self.detail}."
+
+    def in_retrospect(self) -> Self:
+        """What was wrong with a pod that has since died."""
+        return self.model_copy(update={"severity": Severity.WARNING, "detail": f"Before the pod died: {self.detail}"})
+
+
+class Verdict(Frozen):
+    condition: Condition
+    findings: tuple[Finding, ...]  # worst first, and never empty
+
+    @classmethod
+    def of(cls, condition: Condition, findings: Iterable[Finding]) -> Self:
+        ranks = list(Severity)
+        return cls(condition=condition, findings=tuple(sorted(findings, key=lambda f: ranks.index(f.severity))))
+
+    @property
+    def worst(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def status(self) -> Status:
+        return self.worst.severity.status
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity.is_fault]
+
+    @property
+    def message(self) -> str:
+        others = [finding.reason.name for finding in self.faults if finding is not self.worst]
+        return self.worst.message + (f" Also: {text.few(others)}." if others else "")

@@ -1,0 +1,29 @@
+"""Names that more than one part of rayvitals must agree on."""
+
+PREFIX = "rayvitals.io/"
+
+# An annotation on a RayCluster or its owner, and a label on a namespace.
+INJECT = PREFIX + "inject"
+
+# Annotations that the injector leaves on a pod.
+PROBE_DIGEST = PREFIX + "probe"
+PINNED_CA = PREFIX + "ca"
+PINNED_VIEW = PREFIX + "probe-view"
+SHARED_BY_US = PREFIX + "shared-processes"
+SKIPPED = PREFIX + "skipped"
+
+SIDECAR = "rayvitals-probe"
+PROBE_CONFIG_MAP = "rayvitals-probe"
+TOKEN_AUDIENCE = "rayvitals.io"
+FIELD_MANAGER = "rayvitals"
+MANAGED_BY_US = {"app.kubernetes.io/managed-by": "rayvitals"}
+
+# KubeRay's labels. `ray.io/is-ray-node` is no use: users can override it, and the Redis clean-up Job has it.
+NODE_TYPE = "ray.io/node-type"
+GROUP = "ray.io/group"
+RAY_NODE_TYPES = ("head", "worker")
+
+
+def probe_key(digest: str) -> str:
+    """The ConfigMap key of one version of the probe."""
+    return f"probe-{digest[:16]}.pyz"

@@ -1,0 +1,143 @@
+"""What the annotations ask for. They are users' input: a bad one is named and passed over, never fatal."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from typing import Literal, Self
+
+from rayvitals.model import quantity, reasons, text
+from rayvitals.model.base import Frozen
+from rayvitals.model.finding import Finding
+from rayvitals.model.names import PREFIX
+
+MAX_ITEMS = 200
+MAX_PATHS = 8
+MAX_PATH_LENGTH = 512
+FORBIDDEN_PATHS = ("/proc", "/sys", "/rayvitals", "/run/secrets", "/var/run/secrets")
+
+# Reserved for checks that this version does not make. Passing over one in silence would be a false True.
+UNSUPPORTED = ("require-packages", "code-paths", "data-paths", "shared-paths", "endpoints")
+
+
+class Headroom(Frozen):
+    as_written: str
+    size: int = 0
+    share: float = 0.0
+
+    def bytes_of(self, capacity: int) -> float:
+        return self.size + self.share * capacity
+
+
+class Policy(Frozen):
+    inject: bool = True
+    view: Literal["auto", "live", "image"] = "auto"
+    ignore: tuple[str, ...] = ()
+    ignore_packages: tuple[str, ...] = ()
+    scratch_paths: tuple[str, ...] = ()
+    scratch_min_free: Headroom | None = None
+    declares_object_uris: bool = False
+    problems: tuple[Finding, ...] = ()
+
+    @classmethod
+    def from_annotations(cls, *sources: Mapping[str, str]) -> Self:
+        """For each annotation, the first source that has it replaces the others."""
+        declared = {
+            key.removeprefix(PREFIX): value.strip()
+            for source in reversed(sources)
+            for key, value in source.items()
+            if key.startswith(PREFIX)
+        }
+        fields: dict[str, object] = {}
+        problems = []
+        for name, value in sorted(declared.items()):
+            if name not in UNSUPPORTED:
+                try:
+                    fields[name.replace("-", "_")] = _parser_of(name)(value)
+                except ValueError as error:
+                    problems.append(Finding.of(reasons.INVALID_ANNOTATION, f"{PREFIX}{name}: {error}"))
+            elif value:
+                problems.append(Finding.of(reasons.UNSUPPORTED_ANNOTATION, f"This version ignores {PREFIX}{name}"))
+        data = [item for name in ("data-paths", "shared-paths") for item in split_list(declared.get(name, ""))]
+        uris = any(item.startswith(("s3://", "gs://")) for item in data)
+        return cls.model_validate({**fields, "declares_object_uris": uris, "problems": problems})
+
+
+def split_list(value: str) -> list[str]:
+    """Splits on commas and new lines. An item that starts with a comparison continues the one before."""
+    items: list[str] = []
+    for item in filter(None, map(str.strip, re.split(r"[,\r\n]", value))):
+        if items and item.startswith(("<", ">", "==", "!=", "~=")):
+            items[-1] += f",{item}"
+        else:
+            items.append(item)
+    return items
+
+
+def _quoted(value: str) -> str:
+    # What follows a scheme may be a password or a signature.
+    return '"' + text.one_line(re.sub(r"://.*", "://...", value, flags=re.DOTALL), 80) + '"'
+
+
+def _items(value: str, pattern: str, expected: str, most: int = MAX_ITEMS) -> tuple[str, ...]:
+    items = split_list(value)
+    if len(items) > most:
+        raise ValueError(f"{len(items)} items are more than the {most} allowed")
+    for item in items:
+        if not re.fullmatch(pattern, item):
+            raise ValueError(f"{_quoted(item)} is not {expected}")
+    return tuple(dict.fromkeys(items))
+
+
+def _one_of(value: str, *choices: str) -> str:
+    if value.lower() not in choices:
+        raise ValueError(f"{_quoted(value)} is not one of {', '.join(choices)}")
+    return value.lower()
+
+
+def _package_patterns(value: str) -> tuple[str, ...]:
+    patterns = _items(value, r"[A-Za-z0-9*?._-]{1,100}", "a package name or a pattern such as nvidia-*")
+    return tuple(re.sub(r"[-_.]+", "-", pattern).lower() for pattern in patterns)
+
+
+def _paths(value: str) -> tuple[str, ...]:
+    written = _items(value, rf"/[^\x00-\x1f]{{0,{MAX_PATH_LENGTH - 1}}}", "an absolute path", MAX_PATHS)
+    paths = tuple(posixpath.normpath("/" + path.lstrip("/")) for path in written)
+    for path in paths:
+        if any(is_within(path, forbidden) for forbidden in FORBIDDEN_PATHS):
+            raise ValueError(f"{_quoted(path)} is in a system or secret mount")
+    return paths
+
+
+def is_within(path: str, folder: str) -> bool:
+    return (path + "/").startswith(folder.rstrip("/") + "/")
+
+
+def _headroom(value: str) -> Headroom:
+    percent = re.fullmatch(r"([0-9]{1,2}(?:\.[0-9]{1,6})?) ?%", value)
+    if percent:
+        return Headroom(as_written=value, share=float(percent[1]) / 100)
+    try:
+        size = quantity.parse(value)
+    except ValueError:
+        raise ValueError(f"{_quoted(value)} is neither a size such as 20Gi nor a share such as 15%") from None
+    if size and size < 1024:  # "15" and "500m" are valid quantities, but nobody means them
+        raise ValueError(f"{_quoted(value)} is under a kilobyte: write a size such as 500Mi or a share such as 15%")
+    return Headroom(as_written=value, size=int(size))
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "inject": lambda value: _one_of(value, "true", "false") == "true",
+    "view": lambda value: _one_of(value, "auto", "live", "image"),
+    "ignore": lambda value: _items(value, r"[A-Z][A-Za-z0-9]{0,63}", "a reason such as ScratchLow"),
+    "ignore-packages": _package_patterns,
+    "scratch-paths": _paths,
+    "scratch-min-free": _headroom,
+}
+
+
+def _parser_of(name: str) -> Callable[[str], object]:
+    if name not in _PARSERS:
+        close = difflib.get_close_matches(name, [*_PARSERS, *UNSUPPORTED], n=1)
+        raise ValueError("there is no such annotation" + (f"; the nearest is {close[0]}" if close else ""))
+    return _PARSERS[name]

@@ -1,0 +1,82 @@
+"""Reads how a pod's Ray container is set up, from its spec."""
+
+import ipaddress
+import posixpath
+import re
+
+from rayvitals.model import names
+from rayvitals.model.base import Json
+from rayvitals.model.state import RaySettings
+
+DEFAULT_GCS_PORT = 6379
+
+
+def controlling_owner(resource: Json, *kinds: str) -> Json | None:
+    for owner in resource["metadata"].get("ownerReferences", ()):
+        if owner.get("controller") and owner["kind"] in kinds and owner["apiVersion"].startswith("ray.io/"):
+            return dict(owner)
+    return None
+
+
+def cluster_of(pod: Json) -> Json | None:
+    """The reference to its RayCluster, if the pod is a Ray node."""
+    is_ray_node = pod["metadata"].get("labels", {}).get(names.NODE_TYPE) in names.RAY_NODE_TYPES
+    return controlling_owner(pod, "RayCluster") if is_ray_node else None
+
+
+def ray_container(pod: Json) -> Json:
+    container: Json = pod["spec"]["containers"][0]
+    return container
+
+
+def named(items: list[Json] | None, name: str) -> Json | None:
+    return next((item for item in items or () if item["name"] == name), None)
+
+
+def command_line(container: Json) -> str:
+    return " ".join([*container.get("command", ()), *container.get("args", ())])
+
+
+def literal_env(container: Json) -> dict[str, str]:
+    return {item["name"]: item["value"] for item in container.get("env", ()) if "value" in item}
+
+
+def ray_settings(pod: Json) -> RaySettings:
+    container = ray_container(pod)
+    env = literal_env(container)
+    command = command_line(container)
+    # An overwritten command usually runs the generated one from this variable.
+    start = command.rpartition("ray start")[2] if "ray start" in command else env.get("KUBERAY_GEN_RAY_START_CMD", "")
+    flags = {name: value.strip("\"'") for name, value in re.findall(r"--([\w-]+)[= ](?!-)([^\s;&|]+)", start)}
+    is_head = pod["metadata"]["labels"][names.NODE_TYPE] == "head"
+    return RaySettings(
+        head_name=None if is_head else _head_name(flags.get("address"), env.get("RAY_ADDRESS"), env.get("FQ_RAY_IP")),
+        gcs_port=_port(flags.get("port", str(DEFAULT_GCS_PORT)), env),
+        temp_dir=_temp_dir(flags.get("temp-dir"), env if is_head else {}),
+        uses_tls=env.get("RAY_USE_TLS", "").lower() in ("1", "true"),
+        matches_python_minor=env.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL") == "minor",
+    )
+
+
+def _port(value: str, env: dict[str, str]) -> int | None:
+    value = env.get(value.strip("${}()"), value) if value.startswith("$") else value
+    return int(value) if re.fullmatch(r"[1-9][0-9]{0,4}", value) and int(value) < 2**16 else None
+
+
+def _head_name(*candidates: str | None) -> str | None:
+    """The first that no shell would expand. An address needs no resolving."""
+    for candidate in candidates:
+        match = re.fullmatch(r"([\w.-]{1,253}|\[[0-9a-fA-F:]+\])(?::\S+)?", candidate or "")
+        if match and match[1] != "auto":
+            try:
+                ipaddress.ip_address(match[1].strip("[]"))
+            except ValueError:
+                return match[1]
+            return None
+    return None
+
+
+def _temp_dir(flag: str | None, env: dict[str, str]) -> str | None:
+    parent = env.get("RAY_TMPDIR") or env.get("TMPDIR")
+    path = flag or (parent and posixpath.join(parent, "ray"))
+    return path if path and re.fullmatch(r"/[^$`]{0,500}", path) else None

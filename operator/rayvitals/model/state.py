@@ -1,0 +1,138 @@
+"""Everything that a judge may know. Times are seconds since the epoch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from rayvitals.model.conditions import Condition, Status
+from rayvitals.model.policy import Policy
+from rayvitals.model.report import Report
+
+REPORT_LIFETIME = 60.0
+DEAD_POD_MEMORY = 15 * 60.0
+
+
+class Versions(NamedTuple):
+    ray: str | None
+    python: str | None
+
+
+class Refusal(NamedTuple):
+    """Ray's own account of why a worker could not join."""
+
+    cluster: Versions
+    worker: Versions
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RaySettings:
+    """What the Ray container's command and environment say, as far as they can be read without running them."""
+
+    head_name: str | None = None
+    gcs_port: int | None = 6379
+    temp_dir: str | None = None
+    uses_tls: bool = False
+    matches_python_minor: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sidecar:
+    digest: str = ""
+    ca: str = ""
+    live: bool = True
+    hidden_mounts: tuple[str, ...] = ()  # the Ray container's mounts that it lacks
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Member:
+    """A Ray node, as the API shows it. Nothing here comes from a report."""
+
+    id: str
+    name: str
+    group: str
+    is_head: bool = False
+    node: str = ""
+    addresses: tuple[str, ...] = ()
+    created_at: float = 0.0
+    started_at: float | None = None  # from when it counts
+    ready: bool = False
+    ray_running: bool = False
+    terminating: bool = False
+    dead: bool = False
+    image: str = ""
+    image_id: str = ""
+    ray: RaySettings = RaySettings()
+    sidecar: Sidecar | None = None
+    skipped_because: str | None = None
+    refusal: Refusal | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HeadService:
+    name: str
+    namespace: str
+    created_at: float = 0.0
+    addresses: tuple[str, ...] = ()  # none if it is headless
+
+
+class Received(NamedTuple):
+    report: Report
+    at: float
+
+
+class Departed(NamedTuple):
+    """A pod that died or was evicted, with its last report."""
+
+    member: Member
+    report: Report | None
+    at: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterState:
+    now: float
+    pods: tuple[Member, ...]
+    reports: Mapping[str, Received]
+    departed: tuple[Departed, ...] = ()
+    services: tuple[HeadService, ...] = ()
+    policy: Policy = field(default_factory=Policy)
+    previous: Mapping[Condition, Status] = field(default_factory=dict)
+    suspended: bool = False
+    paused: bool = False
+    ca: str = ""
+
+    @cached_property
+    def members(self) -> dict[str, Member]:
+        """The pods that count, by id: started, and neither leaving nor dead."""
+        counted = (pod for pod in self.pods if pod.started_at is not None and not pod.terminating and not pod.dead)
+        return {member.id: member for member in sorted(counted, key=lambda member: member.name)}
+
+    @cached_property
+    def head(self) -> Member | None:
+        """The head pod, even if it has yet to start."""
+        heads = [pod for pod in self.pods if pod.is_head and not pod.terminating and not pod.dead]
+        return max(heads, key=lambda head: head.created_at, default=None)
+
+    @cached_property
+    def reporting(self) -> list[tuple[Member, Report]]:
+        return [(member, report) for member in self.members.values() if (report := self.report_of(member))]
+
+    def report_of(self, member: Member) -> Report | None:
+        received = self.reports.get(member.id)
+        return received.report if received and self.now - received.at <= REPORT_LIFETIME else None
+
+    def age_of(self, member: Member) -> float:
+        return 0.0 if member.started_at is None else self.now - member.started_at
+
+    def head_name_for(self, member: Member) -> str | None:
+        """The name that a worker dials. The head dials none, so it tries its Service's."""
+        if not member.is_head:
+            return member.ray.head_name
+        return self._head_service_name
+
+    @cached_property
+    def _head_service_name(self) -> str | None:
+        own = sorted(f"{service.name}.{service.namespace}.svc" for service in self.services)
+        dialled = sorted({pod.ray.head_name for pod in self.pods if pod.ray.head_name and not pod.is_head})
+        return next(iter(dialled + own), None)
