@@ -1,0 +1,5 @@
+import sys
+
+from rayvitals.cli.main import main
+
+sys.exit(main())

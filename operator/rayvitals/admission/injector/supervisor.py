@@ -1,0 +1,68 @@
+"""The sidecar's command: a shell loop that never exits, around a loader that runs only the pinned code.
+
+An exit would make the pod unready. Both scripts travel in the environment, and the variables' names hold neither
+"ray" nor "python", so that `pkill -f` and `ray stop` in the Ray container find nothing to match.
+"""
+
+import posixpath
+import re
+
+from rayvitals.admission.injector.context import Unsafe
+from rayvitals.model.base import Json
+
+SHELLS = ("bash", "sh")
+
+# The EXIT trap starts over when the shell gives up, as it does when it cannot fork.
+# The pause is a background job because a trap does not interrupt a foreground one.
+LOOP = """\
+trap 'trap - EXIT; exit 0' TERM INT QUIT HUP
+trap 'exec "$0" -c "eval \\"\\$SUPERVISOR\\""' EXIT
+while :; do
+  if interpreter=$(command -v python3 || command -v python); then
+    "$interpreter" -I -S -c 'import os; exec(os.environ["PROBE_LOADER"])' & wait $!
+    sleep 2 & wait $!
+  else
+    echo 'The probe cannot run: there is no python3 or python on PATH.'
+    sleep 3600 & wait $!
+  fi
+done
+"""
+
+# It imports through the descriptor that it hashed: the kubelet swaps the file, but never rewrites it.
+# Written so that any Python can parse it.
+LOADER = """\
+import hashlib, os, sys, time
+def why_not():
+    global archive
+    if sys.version_info < (3, 9):
+        return "it needs Python 3.9 or later"
+    try:
+        archive = open(os.environ["PROBE_PATH"], "rb")
+    except OSError:
+        return "its code is not in the ConfigMap rayvitals-probe"
+    if hashlib.sha256(archive.read()).hexdigest() != os.environ["PROBE_SHA256"]:
+        return "its code in the ConfigMap rayvitals-probe has been altered"
+said = None
+for problem in iter(why_not, None):
+    if problem != said:
+        sys.stdout.write("The probe cannot run: %s.\\n" % problem)
+        sys.stdout.flush()
+        said = problem
+    time.sleep(2)
+sys.path.insert(0, "/proc/self/fd/%d" % archive.fileno())
+from rayvitals_probe.main import main
+main()
+"""
+
+
+def command(ray_container: Json) -> list[str]:
+    """The Ray container's own shell, which is known to exist. A login shell may be what puts Python on PATH."""
+    shell, *arguments = (ray_container.get("command") or [""]) + ray_container.get("args", [])
+    if posixpath.basename(shell) not in SHELLS:
+        raise Unsafe("the Ray container's command does not start with bash or sh, so no shell is known to exist")
+    is_login = any(re.fullmatch(r"--login|-[a-z]*l[a-z]*", argument) for argument in arguments)
+    return [shell, "-lc" if is_login else "-c", "--", 'eval "$SUPERVISOR"']
+
+
+def environment(archive_path: str, digest: str) -> dict[str, str]:
+    return {"SUPERVISOR": LOOP, "PROBE_LOADER": LOADER, "PROBE_PATH": archive_path, "PROBE_SHA256": digest}

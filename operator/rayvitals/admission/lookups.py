@@ -1,0 +1,81 @@
+"""Asks the API for what the injector needs to know. A burst of pods shares one round of calls."""
+
+import asyncio
+import logging
+
+from async_lru import alru_cache
+
+from rayvitals.admission.injector.context import Pins, Surroundings
+from rayvitals.kube import resources
+from rayvitals.kube.client import ApiError, Kube
+from rayvitals.kube.resources import Resource
+from rayvitals.model import objects, raypod
+from rayvitals.model.base import Json
+from rayvitals.model.policy import Policy
+from rayvitals.runtime import pki, probe_code
+from rayvitals.runtime.options import WebhookOptions
+from rayvitals.runtime.tls import Identity
+
+log = logging.getLogger(__name__)
+
+SURROUNDINGS_TTL = 1.0
+PUBLISHED_TTL = 10.0
+OWNERS = {resource.kind: resource for resource in (resources.RAY_JOBS, resources.RAY_SERVICES)}
+
+
+class Lookups:
+    def __init__(self, kube: Kube, options: WebhookOptions, identity: Identity) -> None:
+        self._kube = kube
+        self._options = options
+        self._identity = identity
+        self._code = probe_code.pack()
+        self.controller_name = f"{options.controller_service}.{options.namespace}.svc"
+        self.controller: tuple[tuple[str, ...], int] | None = None
+        # The cluster's uid is in both keys, so that nothing is remembered of a namesake.
+        self.surroundings = alru_cache(maxsize=256, ttl=SURROUNDINGS_TTL)(self._surroundings)
+        self._publish_once = alru_cache(maxsize=256, ttl=PUBLISHED_TTL)(self._publish)
+
+    async def locate_controller(self) -> None:
+        options = self._options
+        if options.controller_address:
+            self.controller = (options.controller_address[0],), options.controller_address[1]
+            return
+        spec = (await self._kube.get(resources.SERVICES, options.namespace, options.controller_service))["spec"]
+        self.controller = (*spec["clusterIPs"], self.controller_name), spec["ports"][0]["port"]
+
+    def pins(self) -> Pins:
+        if self.controller is None:
+            raise ApiError("the controller's Service has not been found yet")
+        return Pins(
+            probe_digest=self._code.digest,
+            ca=self._identity.files[pki.CA_CERT].decode(),
+            ca_id=self._identity.authority_id,
+            controller_hosts=self.controller[0],
+            controller_port=self.controller[1],
+            controller_name=self.controller_name,
+        )
+
+    async def publish_probe(self, namespace: str, cluster_uid: str) -> None:
+        """A ConfigMap that comes after its pod takes over a minute to show in it, but no harm is done."""
+        try:
+            await self._publish_once(namespace, cluster_uid)
+        except ApiError as error:
+            log.warning("Could not publish the probe", extra={"namespace": namespace, "error": str(error)})
+
+    async def _publish(self, namespace: str, _cluster_uid: str) -> None:
+        await probe_code.publish(self._kube, namespace, self._code)
+
+    async def _surroundings(self, namespace: str, cluster_name: str, _cluster_uid: str) -> Surroundings:
+        cluster, limit_ranges, quotas = await asyncio.gather(
+            self._kube.get(resources.RAY_CLUSTERS, namespace, cluster_name),
+            self._all(resources.LIMIT_RANGES, namespace),
+            self._all(resources.QUOTAS, namespace),
+        )
+        reference = raypod.controlling_owner(cluster, *OWNERS)
+        owner = await self._kube.find(OWNERS[reference["kind"]], namespace, reference["name"]) if reference else None
+        sources = [objects.our_annotations(each) for each in (owner, cluster) if each]
+        policy = Policy.from_annotations(*sources, self._options.default_annotations)
+        return Surroundings(cluster=cluster, policy=policy, limit_ranges=limit_ranges, quotas=quotas)
+
+    async def _all(self, resource: Resource, namespace: str) -> tuple[Json, ...]:
+        return tuple([item async for item in self._kube.each(resource, namespace)])

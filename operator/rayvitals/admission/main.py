@@ -1,0 +1,38 @@
+"""The webhook process."""
+
+import logging
+
+from rayvitals.admission.certificates import CertificateKeeper
+from rayvitals.admission.lookups import Lookups
+from rayvitals.admission.server import AdmissionServer
+from rayvitals.kube import client
+from rayvitals.runtime import serving, tls
+from rayvitals.runtime.options import WebhookOptions
+
+log = logging.getLogger(__name__)
+
+LOCATE_INTERVAL = 60.0
+
+
+async def run(options: WebhookOptions) -> None:
+    async with client.connect() as kube:
+        identity = tls.Identity()
+        keeper = CertificateKeeper(kube, options, identity)
+        lookups = Lookups(kube, options, identity)
+
+        def why_unready() -> str | None:
+            if not keeper.is_trusted:
+                return "the certificate is not in place"
+            return None if lookups.controller else "the controller's Service has not been found"
+
+        admission = AdmissionServer(lookups, paused=options.paused)
+        async with (
+            serving.listening(admission.app, options.bind, options.tls_port, identity.context),
+            serving.listening(serving.status_app(serving.new_registry(), why_unready), options.bind, options.http_port),
+        ):
+            log.info("The webhook has started", extra={"paused": options.paused})
+            await serving.until_signalled(
+                serving.repeat("keep the certificates", keeper.keep, tls.CHECK_INTERVAL),
+                serving.repeat("find the controller's Service", lookups.locate_controller, LOCATE_INTERVAL),
+                drain=options.drain_seconds,
+            )

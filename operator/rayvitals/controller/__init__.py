@@ -1,0 +1,1 @@
+"""The controller: it watches, takes reports, judges, and tells."""

@@ -1,0 +1,77 @@
+"""Tells which pod a token belongs to. What is plainly wrong is refused without troubling the API server."""
+
+import base64
+import hashlib
+import json
+import time
+from collections.abc import Container
+
+from aiolimiter import AsyncLimiter
+from cachetools import TTLCache
+
+from rayvitals.kube import resources
+from rayvitals.kube.client import Kube
+from rayvitals.model import names
+
+MAX_TOKEN_LENGTH = 4096
+MAX_TOKENS = 50_000
+# A token dies with its pod, and that is checked on every request. This bounds a deleted service account's life.
+REVIEW_LIFETIME = 600
+REVIEWS_PER_SECOND = 200
+PAUSE_AFTER_FORGERY = 2
+
+POD_UID = "authentication.kubernetes.io/pod-uid"
+
+
+class Refused(Exception):
+    pass
+
+
+class TooManyReviews(Exception):
+    pass
+
+
+def claimed_pod(token: str, now: float) -> str:
+    """Reads the claims without checking the signature, so it can only ever refuse."""
+    try:
+        payload = token.split(".")[1] if len(token) <= MAX_TOKEN_LENGTH else ""
+        claims = json.loads(base64.urlsafe_b64decode(payload + "=="))
+        audiences, is_expired, pod = claims["aud"], claims["exp"] <= now, claims["kubernetes.io"]["pod"]["uid"]
+    except (IndexError, KeyError, TypeError, ValueError, RecursionError):
+        raise Refused("this is not a pod's service account token") from None
+    if audiences != [names.TOKEN_AUDIENCE]:
+        raise Refused(f"the token's audience is not {names.TOKEN_AUDIENCE}")
+    if is_expired:
+        raise Refused("the token has expired")
+    return str(pod)
+
+
+class Authenticator:
+    def __init__(self, kube: Kube, ray_pods: Container[str]) -> None:
+        self._kube = kube
+        self._ray_pods = ray_pods
+        self._genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, REVIEW_LIFETIME)
+        self._suspects: TTLCache[tuple[str, str], bool] = TTLCache(MAX_TOKENS, PAUSE_AFTER_FORGERY)
+        self._reviews = AsyncLimiter(REVIEWS_PER_SECOND, 1)
+
+    async def pod_uid(self, token: str, sender: str) -> str:
+        pod = claimed_pod(token, time.time())
+        if pod not in self._ray_pods:
+            raise Refused("the token's pod is not a Ray pod that the controller knows")
+        fingerprint = hashlib.sha256(token.encode(errors="replace")).digest()
+        if fingerprint not in self._genuine:
+            await self._review(token, pod, sender)
+            self._genuine[fingerprint] = True
+        return pod
+
+    async def _review(self, token: str, pod: str, sender: str) -> None:
+        # A sender is a suspect until cleared, so that a forger cannot spend everyone's reviews.
+        if (sender, pod) in self._suspects or not self._reviews.has_capacity():
+            raise TooManyReviews
+        self._suspects[sender, pod] = True
+        await self._reviews.acquire()
+        spec = {"token": token, "audiences": [names.TOKEN_AUDIENCE]}
+        status = (await self._kube.create(resources.TOKEN_REVIEWS, None, {"spec": spec}))["status"]
+        if not status.get("authenticated") or status["user"].get("extra", {}).get(POD_UID) != [pod]:
+            raise Refused("the API server does not accept the token")
+        self._suspects.pop((sender, pod), None)

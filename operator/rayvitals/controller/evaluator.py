@@ -1,0 +1,110 @@
+"""Judges each cluster when something about it changes, and now and then because time has passed."""
+
+import asyncio
+import logging
+import time
+from typing import NamedTuple
+
+from rayvitals.controller import conditions
+from rayvitals.controller.status import StatusWriter
+from rayvitals.controller.store import Store
+from rayvitals.judges.verdicts import judge_cluster
+from rayvitals.model import objects
+from rayvitals.model.conditions import Status
+from rayvitals.model.finding import Verdict
+from rayvitals.model.mesh import Planner
+from rayvitals.model.objects import RayCluster
+from rayvitals.model.policy import Policy
+from rayvitals.model.state import REPORT_LIFETIME, ClusterState
+from rayvitals.runtime.options import ControllerOptions
+from rayvitals.runtime.tls import Identity
+
+log = logging.getLogger(__name__)
+
+TICK = 0.5
+MAX_INTERVAL = 5.0
+
+
+class Evaluation(NamedTuple):
+    cluster: RayCluster
+    verdicts: list[Verdict]
+    at: float
+
+
+class Evaluator:
+    def __init__(self, store: Store, writer: StatusWriter, options: ControllerOptions, identity: Identity) -> None:
+        self._store = store
+        self._writer = writer
+        self._options = options
+        self._identity = identity
+        self._due: dict[str, float] = {}
+        self._warm_up_ends = 0.0
+        self.planners: dict[str, Planner] = {}
+        self.evaluations: dict[str, Evaluation] = {}
+
+    async def run(self) -> None:
+        self._warm_up_ends = time.monotonic() + REPORT_LIFETIME
+        while True:
+            due = self._store.changed | {uid for uid, at in self._due.items() if at <= time.monotonic()}
+            self._store.changed = set()
+            for uid in due:
+                try:
+                    self._evaluate(uid)
+                except Exception:  # a bug that one cluster trips must not blind the others
+                    log.exception("Could not judge a cluster", extra={"cluster": str(self._store.clusters.get(uid))})
+                await asyncio.sleep(0)
+            await asyncio.sleep(TICK)
+
+    def _is_covered(self, cluster: RayCluster) -> bool:
+        label = self._store.inject_label(cluster.namespace)
+        return objects.namespace_is_covered(label, opt_in=self._options.opt_in) and self._policy(cluster).inject
+
+    def _evaluate(self, uid: str) -> None:
+        cluster = self._store.clusters.get(uid)
+        if cluster is None or cluster.deleting:
+            for table in (self._due, self.planners, self.evaluations):
+                table.pop(uid, None)
+            return
+        self._due[uid] = time.monotonic() + MAX_INTERVAL
+        is_covered = self._is_covered(cluster)
+        state = self._state(cluster, paused=self._options.paused or not is_covered)
+        self.planners[uid] = Planner(state)
+        if not is_covered:
+            self.evaluations.pop(uid, None)
+            self._writer.submit(cluster, [], state.now)
+            return
+        verdicts = judge_cluster(state)
+        if uid in self.evaluations or not self._awaits_reports(state, verdicts):
+            self.evaluations[uid] = Evaluation(cluster, verdicts, state.now)
+            self._writer.submit(cluster, verdicts, state.now)
+
+    def _awaits_reports(self, state: ClusterState, verdicts: list[Verdict]) -> bool:
+        """After a restart, what the last controller wrote is truer than our ignorance, for a while."""
+        if time.monotonic() > self._warm_up_ends or state.paused or state.suspended or not state.previous:
+            return False
+        probed = [member for member in state.members.values() if member.sidecar]
+        forgotten = any(
+            verdict.status is Status.UNKNOWN and state.previous.get(verdict.condition) in (Status.TRUE, Status.FALSE)
+            for verdict in verdicts
+        )
+        return bool(probed) and (forgotten or not all(map(state.report_of, probed)))
+
+    def _policy(self, cluster: RayCluster) -> Policy:
+        from_owner = self._store.owner_annotations.get(cluster.owner_uid or "", {})
+        return Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
+
+    def _state(self, cluster: RayCluster, *, paused: bool) -> ClusterState:
+        store, now = self._store, time.time()
+        pods = store.pods.of(cluster.uid)
+        return ClusterState(
+            now=now,
+            pods=pods,
+            reports={pod.id: store.reports[pod.id] for pod in pods if pod.id in store.reports},
+            departed=store.departed(cluster.uid, now),
+            services=store.services.of(cluster.uid),
+            policy=self._policy(cluster),
+            previous=conditions.statuses(cluster),
+            suspended=cluster.suspended,
+            paused=paused,
+            ca=self._identity.authority_id,
+        )

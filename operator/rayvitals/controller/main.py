@@ -1,0 +1,60 @@
+"""The controller process."""
+
+import asyncio
+import asyncio.sslproto
+import functools
+import logging
+
+from rayvitals.controller import sync
+from rayvitals.controller.authentication import Authenticator
+from rayvitals.controller.config_maps import ConfigMapKeeper
+from rayvitals.controller.evaluator import Evaluator
+from rayvitals.controller.metrics import ClusterMetrics
+from rayvitals.controller.reports import ReportServer
+from rayvitals.controller.status import StatusWriter
+from rayvitals.controller.store import Store
+from rayvitals.kube import client
+from rayvitals.runtime import serving, tls
+from rayvitals.runtime.options import ControllerOptions
+
+log = logging.getLogger(__name__)
+
+# Each probe keeps a connection open, and asyncio would give every one a read buffer of 256 KiB.
+TLS_READ_BUFFER = 16 * 1024
+
+
+async def run(options: ControllerOptions) -> None:
+    asyncio.sslproto.SSLProtocol.max_size = TLS_READ_BUFFER
+    async with client.connect() as kube:
+        store, identity = Store(), tls.Identity()
+        syncer = sync.Sync(kube, store, options.resync_interval)
+        evaluator = Evaluator(store, StatusWriter(kube, store), options, identity)
+        reports = ReportServer(store, Authenticator(kube, store.pods.owners), evaluator.planners)
+        registry = serving.new_registry()
+        registry.register(ClusterMetrics(evaluator.evaluations))
+
+        def why_unready() -> str | None:
+            if not identity.loaded.is_set():
+                return "waiting for the webhook to make the certificate Secret"
+            return None if syncer.has_listed.is_set() else "the first list of pods and clusters is not done"
+
+        async def evaluate() -> None:
+            await identity.loaded.wait()
+            await syncer.has_listed.wait()
+            await evaluator.run()
+
+        follow_secret = functools.partial(identity.follow, kube, options.namespace, options.certificate_secret)
+        async with (
+            serving.listening(reports.app, options.bind, options.tls_port, identity.context),
+            serving.listening(serving.status_app(registry, why_unready), options.bind, options.http_port),
+        ):
+            log.info("The controller has started", extra={"paused": options.paused})
+            try:
+                await serving.until_signalled(
+                    serving.repeat("read the certificate Secret", follow_secret, tls.CHECK_INTERVAL),
+                    serving.repeat("list pods and clusters", syncer.step, sync.DISCOVERY_INTERVAL),
+                    serving.repeat("keep the ConfigMaps", ConfigMapKeeper(kube, store).keep, options.resync_interval),
+                    evaluate(),
+                )
+            finally:
+                syncer.stop()

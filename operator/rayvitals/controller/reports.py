@@ -1,0 +1,67 @@
+"""Takes a probe's report and answers with its plan. The token alone says which pod the report is about."""
+
+import logging
+import time
+from collections.abc import Mapping
+
+import pydantic
+from aiohttp import web
+from cachetools import TTLCache
+
+from rayvitals.controller.authentication import Authenticator, Refused, TooManyReviews
+from rayvitals.controller.store import Store
+from rayvitals.kube.client import ApiError
+from rayvitals.model import text
+from rayvitals.model.mesh import Planner
+from rayvitals.model.report import Report
+
+log = logging.getLogger(__name__)
+
+MAX_REPORT = 512 * 1024
+MAX_PODS = 50_000
+MIN_INTERVAL = 0.5  # probes keep to twice this
+
+
+class ReportServer:
+    def __init__(self, store: Store, authenticator: Authenticator, planners: Mapping[str, Planner]) -> None:
+        self._store = store
+        self._authenticator = authenticator
+        self._planners = planners
+        self._last_tried: TTLCache[str, bool] = TTLCache(MAX_PODS, MIN_INTERVAL)
+        self.app = web.Application(client_max_size=MAX_REPORT)
+        self.app.router.add_post("/v1/reports", self._handle)
+
+    async def _handle(self, request: web.Request) -> web.Response:
+        pod_uid = await self._authenticate(request)
+        if pod_uid in self._last_tried:
+            raise web.HTTPTooManyRequests(text="reports come too often")
+        self._last_tried[pod_uid] = True
+        report = _parse(await request.read())
+        member = self._store.pods.get(pod_uid)
+        planner = self._planners.get(self._store.pods.owners.get(pod_uid, ""))
+        if member is None or planner is None:
+            raise web.HTTPServiceUnavailable(text="the pod's RayCluster is not known, or is being deleted")
+        whole = self._store.receive(pod_uid, report, time.time())
+        return web.Response(text=planner.plan(member, whole).model_dump_json(), content_type="application/json")
+
+    async def _authenticate(self, request: web.Request) -> str:
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        try:
+            return await self._authenticator.pod_uid(token, request.remote or "")
+        except Refused as why:
+            log.debug("Refused a report", extra={"sender": request.remote, "because": str(why)})
+            raise web.HTTPUnauthorized(text=str(why)) from None
+        except TooManyReviews:
+            raise web.HTTPTooManyRequests(text="too many tokens await review") from None
+        except ApiError as error:
+            log.warning("Could not review a token", extra={"error": str(error)})
+            raise web.HTTPServiceUnavailable(text="the token could not be reviewed") from None
+
+
+def _parse(body: bytes) -> Report:
+    try:
+        return Report.model_validate_json(body)
+    except pydantic.ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        where = ".".join(map(str, first["loc"])) or "body"
+        raise web.HTTPBadRequest(text=text.one_line(f"malformed report: {where}: {first['msg']}", 200)) from None

@@ -1,0 +1,81 @@
+"""Writes the conditions, on change only, and then an Event for each transition."""
+
+import asyncio
+import logging
+import time
+
+from rayvitals.controller import conditions
+from rayvitals.controller.store import Store
+from rayvitals.kube import resources
+from rayvitals.kube.client import ApiError, Conflict, Kube, NotFound
+from rayvitals.model import names
+from rayvitals.model.base import Json
+from rayvitals.model.finding import Verdict
+from rayvitals.model.objects import RayCluster
+
+log = logging.getLogger(__name__)
+
+PARALLEL_WRITES = 8
+PAUSE_AFTER_ERROR = 5.0
+
+
+class StatusWriter:
+    def __init__(self, kube: Kube, store: Store) -> None:
+        self._kube = kube
+        self._store = store
+        self._turns = asyncio.Semaphore(PARALLEL_WRITES)
+        self._writing: dict[str, asyncio.Task[None]] = {}
+
+    def submit(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
+        """No verdicts removes our conditions. A cluster is judged again after each write, so none need queue."""
+        wanted = conditions.render(cluster, verdicts, now)
+        if cluster.uid not in self._writing and conditions.differ(cluster, wanted):
+            self._writing[cluster.uid] = asyncio.create_task(self._write(cluster, verdicts, wanted, now))
+
+    async def _write(self, cluster: RayCluster, verdicts: list[Verdict], wanted: list[Json], now: float) -> None:
+        try:
+            async with self._turns:
+                if await self._apply(cluster, wanted):
+                    await self._announce(cluster, verdicts, now)
+        except NotFound:
+            self._store.remove(cluster.uid)
+        except ApiError as error:
+            log.warning("Could not write to the API; retrying", extra={"cluster": str(cluster), "error": str(error)})
+            await asyncio.sleep(PAUSE_AFTER_ERROR)
+        finally:
+            del self._writing[cluster.uid]
+            self._store.changed.add(cluster.uid)
+
+    async def _apply(self, cluster: RayCluster, wanted: list[Json]) -> bool:
+        # The API ignores a wrong uid here. Only the resourceVersion guards against a namesake.
+        metadata = {"namespace": cluster.namespace, "name": cluster.name, "resourceVersion": cluster.resource_version}
+        try:
+            fresh = await self._kube.apply(
+                resources.RAY_CLUSTERS,
+                {"metadata": metadata, "status": {"conditions": wanted}},
+                manager=names.FIELD_MANAGER,
+                subresource="status",
+            )
+            is_written = True
+        except Conflict:
+            fresh = await self._kube.get(resources.RAY_CLUSTERS, cluster.namespace, cluster.name)
+            is_written = False
+        if fresh["metadata"]["uid"] != cluster.uid:
+            self._store.remove(cluster.uid)
+        elif self._store.clusters.get(cluster.uid) == cluster:  # unless the watch has been quicker
+            self._store.put(resources.RAY_CLUSTERS, fresh, time.time())
+        return is_written
+
+    async def _announce(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
+        for verdict in conditions.transitions(cluster, verdicts):
+            fields = {
+                "cluster": str(cluster),
+                "condition": verdict.condition,
+                "status": verdict.status,
+                "reason": verdict.worst.reason.name,
+            }
+            log.info(verdict.message, extra=fields)
+            try:
+                await self._kube.create(resources.EVENTS, cluster.namespace, conditions.event(cluster, verdict, now))
+            except ApiError as error:
+                log.warning("Could not post an Event", extra={"cluster": str(cluster), "error": str(error)})

@@ -1,0 +1,127 @@
+"""What the controller knows. All of it is soft: a restart rebuilds it from the API and the next reports."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from rayvitals.kube import resources
+from rayvitals.kube.resources import Resource
+from rayvitals.model import names, objects, raypod
+from rayvitals.model.base import Json
+from rayvitals.model.objects import RayCluster
+from rayvitals.model.report import Report
+from rayvitals.model.state import DEAD_POD_MEMORY, Departed, HeadService, Member, Received
+
+Item = TypeVar("Item")
+
+MAX_DEPARTED = 50  # for each cluster: a crash loop makes dead pods without end
+
+
+class Owned(Generic[Item]):
+    """Objects by their uid, and by their RayCluster's."""
+
+    def __init__(self) -> None:
+        self.owners: dict[str, str] = {}
+        self._by_owner: dict[str, dict[str, Item]] = {}
+
+    def get(self, uid: str) -> Item | None:
+        return self._by_owner[self.owners[uid]][uid] if uid in self.owners else None
+
+    def of(self, owner: str) -> tuple[Item, ...]:
+        return tuple(self._by_owner.get(owner, {}).values())
+
+    def put(self, owner: str, uid: str, item: Item) -> None:
+        self.remove(uid)
+        self.owners[uid] = owner
+        self._by_owner.setdefault(owner, {})[uid] = item
+
+    def remove(self, uid: str) -> str | None:
+        owner = self.owners.pop(uid, None)
+        if owner:
+            del self._by_owner[owner][uid]
+            if not self._by_owner[owner]:
+                del self._by_owner[owner]
+        return owner
+
+
+class Store:
+    """Keyed by uid throughout, so that a cluster recreated under the same name inherits nothing."""
+
+    def __init__(self) -> None:
+        self.clusters: dict[str, RayCluster] = {}
+        self.pods: Owned[Member] = Owned()
+        self.services: Owned[HeadService] = Owned()
+        self.reports: dict[str, Received] = {}
+        self.owner_annotations: dict[str, dict[str, str]] = {}
+        self.changed: set[str] = set()  # the clusters to judge again
+        self._namespace_labels: dict[str, tuple[str, str]] = {}  # the uid, and the inject label
+        self._namespace_names: dict[str, str] = {}
+        self._departed: dict[str, deque[Departed]] = {}
+
+    def put(self, resource: Resource, item: Json, now: float) -> None:
+        metadata = item["metadata"]
+        uid = metadata["uid"]
+        if resource == resources.RAY_CLUSTERS:
+            self.clusters[uid] = objects.ray_cluster(item)
+            self.changed.add(uid)
+        elif resource == resources.PODS:
+            self._put_pod(item, now)
+        elif resource == resources.SERVICES:
+            if owner := raypod.controlling_owner(item, "RayCluster"):
+                self.services.put(owner["uid"], uid, objects.head_service(item))
+                self.changed.add(owner["uid"])
+        elif resource == resources.NAMESPACES:
+            self._namespace_names[uid] = metadata["name"]
+            self._namespace_labels[metadata["name"]] = uid, metadata["labels"][names.INJECT]
+            self.changed.update(self.clusters)
+        elif (annotations := objects.our_annotations(item)) != self.owner_annotations.get(uid):
+            self.owner_annotations[uid] = annotations
+            self._touch(cluster.uid for cluster in self.clusters.values() if cluster.owner_uid == uid)
+
+    def remove(self, uid: str) -> None:
+        """A uid is unique across kinds."""
+        if self.clusters.pop(uid, None):
+            self._departed.pop(uid, None)
+            self.changed.add(uid)
+        self.reports.pop(uid, None)
+        self.owner_annotations.pop(uid, None)
+        self._touch([self.pods.remove(uid), self.services.remove(uid)])
+        namespace = self._namespace_names.pop(uid, None)
+        if namespace and self._namespace_labels.get(namespace, ("",))[0] == uid:
+            del self._namespace_labels[namespace]
+            self.changed.update(self.clusters)
+
+    def receive(self, pod_uid: str, report: Report, now: float) -> Report:
+        earlier = self.reports.get(pod_uid)
+        whole = report.completed_from(earlier.report if earlier else None)
+        self.reports[pod_uid] = Received(whole, now)
+        self.changed.add(self.pods.owners[pod_uid])
+        return whole
+
+    def inject_label(self, namespace: str) -> str | None:
+        return self._namespace_labels[namespace][1] if namespace in self._namespace_labels else None
+
+    def departed(self, cluster_uid: str, now: float) -> tuple[Departed, ...]:
+        remembered = self._departed.get(cluster_uid, deque())
+        while remembered and now - remembered[0].at > DEAD_POD_MEMORY:
+            remembered.popleft()
+        return tuple(remembered)
+
+    def _put_pod(self, pod: Json, now: float) -> None:
+        cluster = raypod.cluster_of(pod)
+        if cluster is None:
+            self.remove(pod["metadata"]["uid"])
+            return
+        member = objects.member(pod)
+        before = self.pods.get(member.id)
+        # One that was asked to leave also ends as Failed, but nothing was wrong with it.
+        if member.dead and before and not (before.dead or before.terminating) and cluster["uid"] in self.clusters:
+            last = self.reports.get(member.id)
+            remembered = self._departed.setdefault(cluster["uid"], deque(maxlen=MAX_DEPARTED))
+            remembered.append(Departed(member, last.report if last else None, now))
+        if member != before:
+            self.pods.put(cluster["uid"], member.id, member)
+            self.changed.add(cluster["uid"])
+
+    def _touch(self, cluster_uids: Iterable[str | None]) -> None:
+        self.changed.update(uid for uid in cluster_uids if uid)

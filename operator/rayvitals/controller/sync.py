@@ -1,0 +1,93 @@
+"""Keeps the store in step with the API: watches for speed, and lists for truth, since kopf can lose a deletion."""
+
+import asyncio
+import logging
+import time
+
+from rayvitals.controller import watching
+from rayvitals.controller.store import Store
+from rayvitals.kube import resources
+from rayvitals.kube.client import Kube
+from rayvitals.kube.resources import Resource
+from rayvitals.model import names
+from rayvitals.model.base import Json
+
+log = logging.getLogger(__name__)
+
+DISCOVERY_INTERVAL = 5.0
+
+SELECTORS = {
+    resources.NAMESPACES: names.INJECT,
+    resources.PODS: f"{names.NODE_TYPE} in ({','.join(names.RAY_NODE_TYPES)})",
+    resources.SERVICES: f"{names.NODE_TYPE}=head",
+    resources.RAY_JOBS: "",
+    resources.RAY_SERVICES: "",
+    resources.RAY_CLUSTERS: "",  # last, so that none is judged before its pods and its owner are known
+}
+
+
+class Sync:
+    def __init__(self, kube: Kube, store: Store, resync_interval: float) -> None:
+        self._kube = kube
+        self._store = store
+        self._resync_interval = resync_interval
+        self._known: dict[Resource, set[str]] = {resource: set() for resource in SELECTORS}
+        self._newer_than_list: set[str] = set()
+        self._served: dict[Resource, str] = {}
+        self._watch: asyncio.Task[None] | None = None
+        self._next_list = 0.0
+        self.has_listed = asyncio.Event()
+
+    async def step(self) -> None:
+        """KubeRay's CRDs may come after us, or go."""
+        if len(self._served) == len(SELECTORS) and time.monotonic() < self._next_list:
+            return
+        served = {r: selector for r, selector in SELECTORS.items() if not r.group or await self._kube.serves(r)}
+        if served != self._served or time.monotonic() >= self._next_list:
+            await self._list(served)
+        if served != self._served:
+            self.stop()
+            self._served = served
+            self._watch = asyncio.create_task(watching.watch(served, self._on_event))
+            log.info("Watching", extra={"resources": [resource.plural for resource in served]})
+            if resources.RAY_CLUSTERS not in served:
+                log.warning("The RayCluster CRD is not installed; waiting for KubeRay")
+
+    def stop(self) -> None:
+        if self._watch:
+            self._watch.cancel()
+
+    async def _list(self, served: dict[Resource, str]) -> None:
+        self._newer_than_list.clear()
+        for resource, known in self._known.items():
+            unseen = set(known)
+            if resource in served:
+                async for item in self._kube.each(resource, selector=served[resource]):
+                    unseen.discard(item["metadata"]["uid"])
+                    if item["metadata"]["uid"] not in self._newer_than_list:
+                        self._put(resource, item)
+            for uid in unseen - self._newer_than_list:
+                self._remove(resource, uid)
+        self._next_list = time.monotonic() + self._resync_interval
+        self.has_listed.set()
+
+    def _on_event(self, resource: Resource, item: Json, is_gone: bool) -> None:
+        uid = item["metadata"]["uid"]
+        self._newer_than_list.add(uid)
+        if is_gone:
+            self._remove(resource, uid)
+        else:
+            self._put(resource, item)
+
+    def _put(self, resource: Resource, item: Json) -> None:
+        metadata = item["metadata"]
+        self._known[resource].add(metadata["uid"])
+        try:
+            self._store.put(resource, item, time.time())
+        except Exception:  # one strange object must not blind us to the rest
+            name = f"{metadata.get('namespace', '')}/{metadata['name']}"
+            log.exception("Could not read an object", extra={"kind": resource.kind, "object": name})
+
+    def _remove(self, resource: Resource, uid: str) -> None:
+        self._known[resource].discard(uid)
+        self._store.remove(uid)

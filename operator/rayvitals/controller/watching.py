@@ -1,0 +1,99 @@
+"""The kopf adapter, and the only module that imports kopf. It watches, and writes nothing.
+
+kopf runs in a thread of its own, because when it exits it cancels every task in its loop, and some API errors
+make it exit. Here that costs a restart of the watches, and no report is lost.
+"""
+
+import asyncio
+import itertools
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import kopf
+
+from rayvitals.kube.client import is_in_cluster
+from rayvitals.kube.resources import Resource
+from rayvitals.model import names
+from rayvitals.model.base import Json
+
+log = logging.getLogger(__name__)
+
+RESTART_PAUSE = 2.0
+
+# Called with the kind, the object, and whether it is gone.
+Sink = Callable[[Resource, Json, bool], None]
+
+
+async def watch(selectors: Mapping[Resource, str], sink: Sink) -> None:
+    """Runs until cancelled. The sink is called in the caller's event loop."""
+    loop = asyncio.get_running_loop()
+    stop = threading.Event()
+
+    def deliver(resource: Resource, item: Json, is_gone: bool) -> None:
+        loop.call_soon_threadsafe(sink, resource, item, is_gone)
+
+    try:
+        await asyncio.to_thread(_run, selectors, deliver, stop)
+    finally:
+        stop.set()
+
+
+def _run(selectors: Mapping[Resource, str], sink: Sink, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            asyncio.run(_operate(selectors, sink, stop))
+        except Exception as error:
+            log.warning("The watches ended; restarting them", extra={"error": repr(error)})
+        stop.wait(RESTART_PAUSE)
+
+
+async def _operate(selectors: Mapping[Resource, str], sink: Sink, stop: threading.Event) -> None:
+    registry = kopf.OperatorRegistry()
+    settings = _settings()
+    kopf.on.login(registry=registry)(_login)
+    for resource, selector in selectors.items():
+        _subscribe(registry, resource, sink)
+        if selector:  # a handler's own label filter would run on our side, after every pod was sent
+            settings.watching.label_selectors[resource.group, resource.version, resource.plural] = selector
+
+    # Given the threading event itself, kopf would block a thread on it that outlives a crash.
+    stop_flag = asyncio.Event()
+
+    async def relay_stop() -> None:
+        while not stop.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
+        stop_flag.set()
+
+    relay = asyncio.create_task(relay_stop())
+    try:
+        await kopf.operator(
+            registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop_flag
+        )
+    finally:
+        relay.cancel()
+
+
+def _subscribe(registry: kopf.OperatorRegistry, resource: Resource, sink: Sink) -> None:
+    # Any other kind of handler, or one that returns a value, makes kopf write to the object.
+    @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)
+    async def handle(event: kopf.RawEvent, **_: Any) -> None:
+        sink(resource, dict(event["object"]), event["type"] == "DELETED")
+
+
+async def _login(**kwargs: Any) -> kopf.ConnectionInfo | None:
+    login = kopf.login_with_service_account if is_in_cluster() else kopf.login_with_kubeconfig
+    return login(**kwargs)
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.persistence.finalizer = names.PREFIX + "never-set"  # or it strips other kopf operators' finalizers
+    settings.scanning.disabled = True  # it misses late CRDs, so the caller looks for them
+    settings.watching.server_timeout = 240
+    settings.networking.connect_timeout = 10
+    settings.networking.error_backoffs = itertools.repeat(2)
+    settings.process.ultimate_exiting_timeout = None  # or it kills the process some minutes after a crash
+    return settings

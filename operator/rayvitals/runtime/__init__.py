@@ -1,0 +1,1 @@
+"""What the webhook process and the controller process share."""

@@ -1,0 +1,51 @@
+"""Packs the probe, and publishes it in the namespaces that need it."""
+
+import base64
+import hashlib
+import importlib.resources
+import io
+import zipfile
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rayvitals.kube import resources
+from rayvitals.kube.client import Kube
+from rayvitals.model import names
+
+PACKAGE = "rayvitals_probe"
+
+
+class ProbeCode(NamedTuple):
+    archive: bytes
+    digest: str
+
+
+def pack() -> ProbeCode:
+    """The same sources always give the same bytes, so both processes arrive at one digest."""
+    sources = {
+        f"{PACKAGE}/{file.name}": file.read_bytes()
+        for file in importlib.resources.files(PACKAGE).iterdir()
+        if file.name.endswith(".py")
+    }
+    sources["__main__.py"] = f"from {PACKAGE}.main import main\nmain()\n".encode()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, source in sorted(sources.items()):
+            archive.writestr(zipfile.ZipInfo(name), source, zipfile.ZIP_DEFLATED)
+    return ProbeCode(buffer.getvalue(), hashlib.sha256(buffer.getvalue()).hexdigest())
+
+
+async def publish(kube: Kube, namespace: str, code: ProbeCode) -> set[str]:
+    """Returns the ConfigMap's keys. Each version is its own field manager, so applying one keeps the others."""
+    key = names.probe_key(code.digest)
+    fields = {
+        "metadata": {"namespace": namespace, "name": names.PROBE_CONFIG_MAP, "labels": names.MANAGED_BY_US},
+        "binaryData": {key: base64.b64encode(code.archive).decode()},
+    }
+    config_map = await kube.apply(resources.CONFIG_MAPS, fields, manager=f"{names.FIELD_MANAGER}-{key}")
+    return set(config_map["binaryData"])
+
+
+async def withdraw(kube: Kube, namespace: str, keys: Iterable[str]) -> None:
+    removals = [{"op": "remove", "path": f"/binaryData/{key}"} for key in keys]
+    await kube.patch(resources.CONFIG_MAPS, namespace, names.PROBE_CONFIG_MAP, removals)
