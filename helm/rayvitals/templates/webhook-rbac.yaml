@@ -1,0 +1,42 @@
+{{- $component := list . "webhook" -}}
+{{- $name := include "rayvitals.name" . -}}
+{{ include "rayvitals.account" $component }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "rayvitals.clusterMetadata" $component | nindent 2 }}
+rules:
+  # The annotations that decide injection. KubeRay does not pass them on to pods.
+  - apiGroups: [ray.io]
+    resources: [rayclusters, rayjobs, rayservices]
+    verbs: [get]
+  # To size the sidecar so that the pod is not refused.
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list]
+  # The probe's code, which must be there before the first pod.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [rayvitals-probe]
+    verbs: [create, patch]
+  # Its own caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "rayvitals.metadata" $component | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-tls]
+    verbs: [get, create, patch]
+  # Probes dial its address, so that they can report broken DNS.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [{{ $name }}-controller]
+    verbs: [get]

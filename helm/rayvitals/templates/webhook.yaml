@@ -1,0 +1,47 @@
+{{- $component := list . "webhook" -}}
+{{- $name := include "rayvitals.name" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "rayvitals.metadata" $component | nindent 2 }}
+spec:
+  replicas: {{ .Values.webhook.replicas }}
+  selector:
+    matchLabels:
+      {{- include "rayvitals.selector" $component | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "rayvitals.componentLabels" $component | nindent 8 }}
+    spec:
+      {{- include "rayvitals.pod" $component | nindent 6 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "rayvitals.selector" $component | nindent 14 }}
+      containers:
+        - args:
+            {{- include "rayvitals.args" $component | nindent 12 }}
+            - --webhook-configuration={{ $name }}
+            - --webhook-service={{ $name }}-webhook
+            - --controller-service={{ $name }}-controller
+          {{- include "rayvitals.container" $component | nindent 10 }}
+---
+{{ include "rayvitals.service" $component }}
+{{- if .Values.webhook.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "rayvitals.metadata" $component | nindent 2 }}
+spec:
+  # Never minAvailable: with one replica, that would block a node's drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "rayvitals.selector" $component | nindent 6 }}
+{{- end }}
