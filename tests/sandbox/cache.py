@@ -15,9 +15,7 @@ def digest(*inputs):
     """A short hash of some values, where a Path stands for the file's content."""
     total = hashlib.sha256()
     for item in inputs:
-        total.update(
-            hashlib.sha256(item.read_bytes() if isinstance(item, Path) else repr(item).encode()).digest()
-        )
+        total.update(hashlib.sha256(item.read_bytes() if isinstance(item, Path) else repr(item).encode()).digest())
     return total.hexdigest()[:12]
 
 

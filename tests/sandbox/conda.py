@@ -17,10 +17,7 @@ PACKAGES = (
 @functools.cache
 def tools_folder():
     # In a child, so that rattler's native threads neither delay Ctrl-C nor stay in the test process.
-    return (
-        cached("tools", PACKAGES, lambda prefix: run(*python_module("conda_install", prefix, *PACKAGES)))
-        / "bin"
-    )
+    return cached("tools", PACKAGES, lambda prefix: run(*python_module("conda_install", prefix, *PACKAGES))) / "bin"
 
 
 def tool(name):

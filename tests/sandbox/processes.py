@@ -23,9 +23,7 @@ class SandboxError(RuntimeError):
 def run(*argv, stdin=None, check=True, env=None):
     """Run a command to its end, capturing its output as text."""
     words = [str(word) for word in argv]
-    done = subprocess.run(
-        [*DIE_WITH_PARENT, *words], input=stdin or "", capture_output=True, text=True, env=env
-    )
+    done = subprocess.run([*DIE_WITH_PARENT, *words], input=stdin or "", capture_output=True, text=True, env=env)
     if check and done.returncode:
         output = done.stderr.strip() or done.stdout.strip()
         raise SandboxError(f"{shlex.join(words)} exited with {done.returncode}:\n{output}")
@@ -56,6 +54,7 @@ class Daemons:
         self._running = {}
 
     def start(self, name, *argv):
+        """Return its process id."""
         with (self._logs / f"{name}.log").open("w") as log:
             self._running[name] = _spawner.submit(
                 subprocess.Popen,
@@ -66,15 +65,19 @@ class Daemons:
                 env=direct_environment(),
                 start_new_session=True,  # Ctrl-C is for the owner, who stops them in order
             ).result()
+        return self._running[name].pid
+
+    def check(self):
+        for name, process in self._running.items():
+            if process.poll() is not None:
+                log = tail(self._logs / f"{name}.log")
+                raise SandboxError(f"{name} exited with {process.returncode}:\n{log}")
 
     def wait_for(self, what, check, timeout=120):
         """Wait for a condition, but fail at once, with its log, if a daemon dies."""
 
         def check_while_alive():
-            for name, process in self._running.items():
-                if process.poll() is not None:
-                    log = tail(self._logs / f"{name}.log")
-                    raise SandboxError(f"{name} exited with {process.returncode}:\n{log}")
+            self.check()
             return check()
 
         return wait_for(what, check_while_alive, timeout)

@@ -9,6 +9,7 @@ from copy import deepcopy
 
 from sandbox.kuberay.command import METRICS_PORT, SHELL, ray_start, set_command, start_params
 
+REPLICA_INDEX = "ray.io/worker-group-replica-index"
 _VERSION = "v1.7.0"
 _OVERWRITE = "ray.io/overwrite-container-cmd"
 _DEFAULT_PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "serve": 8000}
@@ -40,7 +41,7 @@ def head_pod(cluster):
 
 def worker_pod(cluster, group, index):
     pod = _pod(cluster, group, "worker")
-    pod["metadata"]["labels"]["ray.io/worker-group-replica-index"] = str(index)
+    pod["metadata"]["labels"][REPLICA_INDEX] = str(index)
     address = f"{_head_host(cluster)}:{_gcs_port(cluster)}"
     _extend(pod["spec"], "initContainers", [_wait_for_gcs(pod["spec"]["containers"][0], address)])
     _make_ray_node(cluster, pod, start_params(group, {"address": address}), head=False)
@@ -61,14 +62,29 @@ def head_service(cluster):
     metadata = {"name": f"{cluster['metadata']['name']}-head-svc", **custom.get("metadata", {})}
     metadata |= {**_owned_by(cluster), "labels": {**metadata.get("labels", {}), **selector}}
     spec = {**custom.get("spec", {}), "selector": selector}
-    _extend(
-        spec, "ports", [{"name": name, "port": ports[name], "appProtocol": "tcp"} for name in sorted(ports)]
-    )
+    _extend(spec, "ports", [{"name": name, "port": ports[name], "appProtocol": "tcp"} for name in sorted(ports)])
     if group.get("serviceType"):
         spec.setdefault("type", group["serviceType"])
     if not custom and spec.get("type", "ClusterIP") == "ClusterIP":
         spec |= {"clusterIP": "None", "publishNotReadyAddresses": True}
     return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
+def autoscaler_access(cluster):
+    """The ServiceAccount of an autoscaling head, and its right to resize the cluster."""
+    name = cluster["metadata"]["name"]
+    account = head_pod(cluster)["spec"]["serviceAccountName"]
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name, **_owned_by(cluster)}}
+    rules = [
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch", "patch"]},
+        {"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": ["get", "patch"]},
+    ]
+    binding = {"roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "ServiceAccount", "name": account}]}
+    return [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, **_owned_by(cluster)}},
+        {**rbac, "kind": "Role", "rules": rules},
+        {**rbac, "kind": "RoleBinding", **binding},
+    ]
 
 
 def _pod(cluster, group, node_type):
@@ -124,11 +140,7 @@ def _add_ray_variables(cluster, ray, start, *, head):
         "RAY_PORT": port,
         "RAY_ADDRESS": f"{'127.0.0.1' if head else _head_host(cluster)}:{port}",
         "RAY_USAGE_STATS_KUBERAY_IN_USE": "1",
-        **(
-            {"RAY_USAGE_STATS_EXTRA_TAGS": f"kuberay_version={_VERSION};kuberay_crd=RayCluster"}
-            if head
-            else {}
-        ),
+        **({"RAY_USAGE_STATS_EXTRA_TAGS": f"kuberay_version={_VERSION};kuberay_crd=RayCluster"} if head else {}),
         "RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE": "1",
     }
     taken = {variable["name"] for variable in ray.get("env") or []}

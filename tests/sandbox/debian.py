@@ -1,0 +1,64 @@
+"""containerd, buildah and the other Debian tools, without installing them on the host.
+
+The packages, and whatever they need that the host lacks, are unpacked in the cache and laid over
+/usr where only the sandbox sees it. No maintainer script runs, so no service starts.
+"""
+
+import shutil
+from pathlib import Path
+
+from sandbox.cache import cached
+from sandbox.processes import run
+
+_PACKAGES = (
+    "buildah",
+    "catatonit",
+    "containerd",
+    "containernetworking-plugins",
+    "iproute2",
+    "mmdebstrap",
+    "nftables",
+    "runc",
+)
+_FOLDERS = ("bin", "sbin", "lib", "libexec", "share")
+
+
+def overlay_debian_tools(progress):
+    """Call it in a private mount namespace."""
+
+    def fill(folder):
+        progress("Fetching containerd, buildah and nftables from Debian")
+        _unpack(_download(folder / "apt"), folder)
+        shutil.rmtree(folder / "apt")
+
+    # Which dependencies are needed follows from what the host has.
+    root = cached("debian", [_PACKAGES, Path("/var/lib/dpkg/status")], fill)
+    for name in _FOLDERS:
+        run("mount", "-t", "overlay", "-o", f"lowerdir={root}/usr/{name}:/usr/{name}", "overlay", f"/usr/{name}")
+
+
+def _download(state):
+    for name in ("lists", "archives"):
+        (state / name / "partial").mkdir(parents=True)
+    # Read last, so it also drops the hooks through which `update` would wake the host's services.
+    (state / "apt.conf").write_text(f"""
+        Dir::State::Lists "{state}/lists";
+        Dir::State::extended_states "{state}/extended_states";
+        Dir::Cache "{state}";
+        Debug::NoLocking "true";
+        APT::Sandbox::User "root";
+        #clear APT::Update;
+    """)
+    apt = ("apt-get", "--quiet", "--yes", f"--config-file={state}/apt.conf")
+    run(*apt, "update", check=False)  # an unreachable third-party source does not matter
+    run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *_PACKAGES)
+    return sorted((state / "archives").glob("*.deb"))
+
+
+def _unpack(packages, root):
+    for name in _FOLDERS:
+        (root / "usr" / name).mkdir(parents=True)
+        (root / name).symlink_to(f"usr/{name}")  # some packages still use /bin and /lib
+    script = 'dpkg-deb --fsys-tarfile "$0" | tar --extract --keep-directory-symlink --directory "$1"'
+    for package in packages:
+        run("bash", "-o", "pipefail", "-c", script, package, root)

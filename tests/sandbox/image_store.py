@@ -1,0 +1,66 @@
+"""One containerd store with the pause and Ray images unpacked, which every node clones."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from sandbox.builder import DOCKERFILES
+from sandbox.cache import cached
+from sandbox.containerd import PAUSE_IMAGE, containerd_command, ctr, is_serving
+from sandbox.layout import PRIVATE, with_mounts
+from sandbox.manifests import RAY_IMAGE, RAY_VERSION
+from sandbox.processes import Daemons, run
+
+_RAY = f"ray[default]=={RAY_VERSION}"
+_SOCKET = PRIVATE / "store.sock"
+
+
+def image_store(builder, progress):
+    """A cached folder: containerd's root/, and the Ray image's manifest.json and config.json."""
+
+    def fill(folder):
+        progress(f"Building the Ray {RAY_VERSION} image")
+        with tempfile.TemporaryDirectory() as scratch:
+            _unpack(_build(builder, Path(scratch)), folder, Path(scratch))
+
+    recipes = sorted(DOCKERFILES.iterdir())
+    return cached("images", [_RAY, builder.identity, run("containerd", "--version").stdout, *recipes], fill)
+
+
+def clone_store(store, root):
+    """Layers never change, so hard links do, and the nodes share one page cache. Databases do change."""
+    run("cp", "--archive", "--link", store / "root", root)
+    for database in root.glob("*/*.db"):
+        database.unlink()
+        shutil.copy(store / "root" / database.relative_to(root), database)
+
+
+def _build(builder, context):
+    shutil.copy("/usr/bin/catatonit", context)
+    builder.build(PAUSE_IMAGE, DOCKERFILES / "pause.Dockerfile", context)
+    on_base = builder.on_base(builder.wheels("ray", [_RAY]))
+    builder.build(RAY_IMAGE, DOCKERFILES / "ray.Dockerfile", context, *on_base, f"--build-arg=REQUIREMENT={_RAY}")
+    archives = {PAUSE_IMAGE: context / "pause.tar", RAY_IMAGE: context / "ray.tar"}
+    for image, archive in archives.items():
+        builder.export(image, archive)
+    return archives.values()
+
+
+def _unpack(archives, folder, scratch):
+    daemons = Daemons(scratch, prefix=with_mounts(["mount -t tmpfs tmpfs /run"]))
+    daemons.start("containerd", *containerd_command(scratch / "containerd.toml", folder / "root", _SOCKET))
+    try:
+        daemons.wait_for("containerd", lambda: is_serving(_SOCKET))
+        for archive in archives:
+            run(*ctr(_SOCKET, "images", "import", archive))
+        _, listed = run(*ctr(_SOCKET, "images", "list", f"name=={RAY_IMAGE}")).stdout.splitlines()
+        manifest = _save_blob(listed.split()[2], folder / "manifest.json")
+        _save_blob(manifest["config"]["digest"], folder / "config.json")
+    finally:
+        daemons.stop()
+
+
+def _save_blob(digest, path):
+    path.write_text(run(*ctr(_SOCKET, "content", "get", digest)).stdout)
+    return json.loads(path.read_text())
