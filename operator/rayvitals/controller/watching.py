@@ -20,6 +20,9 @@ from rayvitals.model.base import Json
 
 log = logging.getLogger(__name__)
 
+# It warns at each start that it cannot handle signals from a thread. That is as we want it.
+logging.getLogger("kopf._core.reactor.running").addFilter(lambda record: "OS signals" not in str(record.msg))
+
 RESTART_PAUSE = 2.0
 
 # Called with the kind, the object, and whether it is gone.

@@ -113,7 +113,8 @@ def _peer_findings(failures: list[Failure]) -> Iterator[Finding]:
 def _gaps(state: ClusterState) -> Iterator[Finding]:
     head = state.head
     if head and head.ray.gcs_port is None:
-        yield Finding.of(reasons.NOT_OBSERVED, f"{head.name}: the shell works out the GCS port, so it is not dialled")
+        detail = f"{head.name}: the shell works out the GCS port, so it is not dialled"
+        yield Finding.of(reasons.NOT_OBSERVED, detail, [head.name])
         return
     # A pod learns of a new neighbour with its next plan, so only settled ones must have been dialled.
     settled = {member.id for member, _ in state.reporting if state.age_of(member) >= gaps.NETWORK_GRACE}

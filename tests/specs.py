@@ -1,0 +1,58 @@
+"""Kubernetes objects for the unit tests, and the injector applied to them."""
+
+import jsonpatch
+
+from rayvitals.admission.injector.context import Pins, Surroundings
+from rayvitals.admission.injector.inject import inject
+from rayvitals.model.policy import Policy
+from sandbox import manifests
+from sandbox.kuberay import pods
+
+PINS = Pins(
+    probe_digest="d" * 64,
+    ca="the CA",
+    ca_id="ca",
+    controller_hosts=("127.0.0.1",),
+    controller_port=9,
+    controller_name="controller.test",
+)
+
+
+def ray_cluster():
+    cluster = manifests.ray_cluster("demo", "default")
+    cluster["metadata"] |= {"uid": "cluster", "resourceVersion": "1", "generation": 1}
+    return cluster
+
+
+def _as_admitted(pod):
+    pod["metadata"] |= {"name": "pod", "uid": "pod", "creationTimestamp": "2026-01-01T00:00:00Z"}
+    pod["spec"].setdefault("serviceAccountName", "default")
+    return pod
+
+
+def head_pod(cluster=None):
+    return _as_admitted(pods.head_pod(cluster or ray_cluster()))
+
+
+def worker_pod():
+    cluster = ray_cluster()
+    return _as_admitted(pods.worker_pod(cluster, cluster["spec"]["workerGroupSpecs"][0], 0))
+
+
+def ray(pod):
+    return pod["spec"]["containers"][0]
+
+
+def injected(pod, annotations=None, pins=PINS, **surroundings):
+    policy = Policy.from_annotations({f"rayvitals.io/{name}": value for name, value in (annotations or {}).items()})
+    injection = inject(pod, Surroundings(**{"cluster": ray_cluster(), "policy": policy, **surroundings}), pins)
+    return jsonpatch.apply_patch(pod, injection.patch)
+
+
+def sidecar(pod):
+    return next((each for each in pod["spec"].get("initContainers", []) if each["name"] == "rayvitals-probe"), None)
+
+
+def why_skipped(pod):
+    assert sidecar(pod) is None
+    return pod["metadata"]["annotations"]["rayvitals.io/skipped"]

@@ -1,0 +1,54 @@
+import specs
+from builders import Cluster
+from rayvitals.controller.store import Store
+from rayvitals.kube import resources
+
+REPORT = Cluster().reports["w1"].report
+
+
+def store_with_pod():
+    store = Store()
+    store.put(resources.RAY_CLUSTERS, specs.ray_cluster(), now=0)
+    store.put(resources.PODS, specs.worker_pod(), now=0)
+    store.receive("pod", REPORT, now=0)
+    return store
+
+
+def test_a_package_list_is_sent_once_and_asked_for_again_when_it_changes():
+    store = store_with_pod()
+
+    def brief(digest):
+        return REPORT.model_copy(
+            update={"inventory": REPORT.inventory.model_copy(update={"packages": None, "digest": digest})}
+        )
+
+    assert store.receive("pod", brief(REPORT.inventory.digest), now=1) == REPORT
+    assert store.receive("pod", brief("other"), now=2).inventory is None
+
+
+def test_a_dead_pod_is_remembered_with_its_last_report_for_fifteen_minutes():
+    store = store_with_pod()
+    store.put(resources.PODS, {**specs.worker_pod(), "status": {"phase": "Failed"}}, now=100)
+    store.remove("pod")
+    assert [gone.report for gone in store.departed("cluster", now=1000)] == [REPORT]
+    assert store.departed("cluster", now=1001) == ()
+    assert (store.reports, store.pods.of("cluster")) == ({}, ())
+
+
+def test_a_pod_that_was_asked_to_leave_is_not_remembered():
+    store, pod = store_with_pod(), specs.worker_pod()
+    pod["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    store.put(resources.PODS, pod, now=1)
+    store.put(resources.PODS, {**pod, "status": {"phase": "Failed"}}, now=2)
+    assert store.departed("cluster", now=3) == ()
+
+
+def test_the_late_deletion_of_a_namespace_does_not_unlabel_its_namesake():
+    store = Store()
+    for uid in ("old", "new"):
+        metadata = {"uid": uid, "name": "team", "labels": {"rayvitals.io/inject": "false"}}
+        store.put(resources.NAMESPACES, {"metadata": metadata}, now=0)
+    store.remove("old")
+    assert store.inject_label("team") == "false"
+    store.remove("new")
+    assert store.inject_label("team") is None

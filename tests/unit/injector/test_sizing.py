@@ -1,0 +1,86 @@
+import pytest
+
+import specs
+from specs import injected, ray, sidecar, why_skipped
+
+GUARANTEED = {"requests": {"cpu": "1", "memory": "2Gi"}, "limits": {"cpu": "1", "memory": "2Gi"}}
+BURSTABLE = {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "2Gi"}}
+USUAL = {"requests": {"cpu": "0.05", "memory": "32Mi"}, "limits": {"memory": "64Mi"}}
+
+
+def sized(resources=BURSTABLE, rules=(), hard=None, used=None, **spec):
+    pod = specs.head_pod()
+    ray(pod)["resources"] = resources
+    pod["spec"] |= spec.get("spec", {})
+    quota = {"metadata": {"name": "team"}, "spec": {"hard": hard or {}}, "status": {"used": used or {}}}
+    return injected(pod, limit_ranges=({"spec": {"limits": list(rules)}},), quotas=(quota,))
+
+
+def resources(pod):
+    return sidecar(pod)["resources"]
+
+
+def test_each_qos_class_is_kept():
+    assert resources(sized(BURSTABLE)) == USUAL
+    assert resources(sized({})) == {}
+    same = {"cpu": "0.05", "memory": "64Mi"}
+    assert resources(sized(GUARANTEED)) == {"requests": same, "limits": same}
+
+
+def test_under_pod_level_resources_it_takes_none_of_its_own():
+    assert resources(sized(spec={"resources": GUARANTEED})) == {}
+
+
+def test_under_a_gang_scheduler_it_requests_explicit_zeros():
+    zeros = {"requests": {"cpu": "0", "memory": "0"}, "limits": {"memory": "64Mi"}}
+    assert resources(sized(spec={"schedulerName": "yunikorn"})) == zeros
+    queued = specs.ray_cluster()
+    queued["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "team"}
+    assert resources(injected(specs.head_pod(), cluster=queued)) == zeros
+
+
+def test_limit_range_bounds_are_met():
+    rule = {
+        "type": "Container",
+        "min": {"memory": "100Mi"},
+        "max": {"cpu": "80m"},
+        "maxLimitRequestRatio": {"cpu": "1.5"},
+    }
+    assert resources(sized(rules=[rule])) == {
+        "requests": {"cpu": "0.054", "memory": "100Mi"},
+        "limits": {"cpu": "0.08", "memory": "100Mi"},
+    }
+
+
+def test_an_ephemeral_storage_limit_is_set_only_if_every_container_has_one():
+    """The pod's limit is the sum, so one on the sidecar alone would get Ray evicted."""
+
+    def limits(bound):
+        return resources(sized(rules=[{"type": "Container", bound: {"ephemeral-storage": "10Gi"}}]))["limits"]
+
+    assert "ephemeral-storage" not in limits("defaultRequest")
+    assert limits("default")["ephemeral-storage"] == "64Mi"
+
+
+def test_a_quota_on_cpu_limits_gets_the_limit_that_it_demands():
+    assert resources(sized(hard={"limits.cpu": "100", "pods": "3"}))["limits"]["cpu"] == "0.1"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "why"),
+    [
+        ({"resources": GUARANTEED, "spec": {"schedulerName": "volcano"}}, "which the Guaranteed QoS class does not"),
+        (
+            {"rules": [{"type": "Container", "min": {"cpu": "10m"}}], "spec": {"schedulerName": "volcano"}},
+            "which the namespace's LimitRange does not",
+        ),
+        ({"rules": [{"type": "Container", "max": {"memory": "50Mi"}}]}, "too little memory"),
+        ({"rules": [{"type": "Container", "min": {"cpu": "1"}}]}, "request 1 of cpu"),
+        ({"rules": [{"type": "Container", "min": {"nvidia.com/gpu": "1"}}]}, "request 1 of nvidia.com/gpu"),
+        ({"rules": [{"type": "Pod", "max": {"memory": "2Gi"}}]}, "past the namespace's LimitRange for memory"),
+        ({"hard": {"cpu": "10"}, "used": {"cpu": "9"}}, "the ResourceQuota team has no room for it in cpu"),
+        ({"hard": {"limits.memory": "6200Mi"}}, "no room for it in limits.memory"),  # three pods of 2Gi
+    ],
+)
+def test_conflicting_rules_leave_the_pod_alone(arguments, why):
+    assert why in why_skipped(sized(**arguments))

@@ -1,0 +1,53 @@
+import pytest
+
+from builders import HEAD_ADDRESS, NOW, Cluster
+from rayvitals.model.conditions import Status
+from rayvitals.model.state import HeadService, RaySettings
+
+DNS = "DNSResolvable"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "addresses", "reason"),
+    [
+        ("no-such-name", [], "NameNotFound"),
+        ("no-answer", [], "ResolverUnreachable"),
+        ("ok", ["10.9.9.9"], "WrongAddress"),
+        ("ok", [HEAD_ADDRESS, "10.9.9.9"], "WrongAddress"),
+    ],
+)
+def test_each_failure_is_told_apart(outcome, addresses, reason):
+    assert Cluster().lookup("w2", outcome, addresses).outcome(DNS) == ("False", reason, "w2")
+
+
+def test_a_service_with_a_virtual_address_must_resolve_to_that():
+    service = HeadService(name="demo-head-svc", namespace="default", addresses=("10.96.0.7",))
+    cluster = Cluster(workers=1).set(services=(service,)).lookup("head", "ok", ["10.96.0.7"])
+    assert cluster.outcome(DNS) == ("False", "WrongAddress", "w1")
+    assert f"resolves to {HEAD_ADDRESS} instead of 10.96.0.7" in cluster.message(DNS)
+
+
+def test_a_name_that_is_not_the_service_s_only_has_to_resolve():
+    cluster = Cluster().set(services=(HeadService(name="other", namespace="default"),))
+    assert cluster.lookup("w1", "ok", ["10.9.9.9"]).outcome(DNS) == ("True", "Resolved")
+
+
+def test_a_worker_that_dials_an_address_needs_no_name():
+    assert Cluster().pod("w1", ray=RaySettings()).report("w1", lookups=()).outcome(DNS) == ("True", "Resolved")
+
+
+def test_a_lone_head_tries_its_own_service():
+    cluster = Cluster(workers=0)
+    assert cluster.state().head_name_for(cluster.pods["head"]) == "demo-head-svc.default.svc"
+
+
+def test_one_dropped_query_changes_nothing():
+    cluster = Cluster().lookup("w1", "no-answer", failing_for=0)
+    assert cluster.outcome(DNS) == ("Unknown", "Confirming")
+    assert cluster.was(Status.TRUE).outcome(DNS) == ("True", "Resolved")
+
+
+def test_caches_get_time_to_learn_of_a_new_head_or_service():
+    assert Cluster().lookup("w1", "ok", ["10.9.9.9"]).age("head", 20).outcome(DNS) == ("Unknown", "HeadStarting")
+    service = HeadService(name="demo-head-svc", namespace="default", created_at=NOW - 5)
+    assert Cluster().lookup("w1", "no-such-name").set(services=(service,)).outcome(DNS)[0] == "Unknown"

@@ -1,0 +1,85 @@
+import pytest
+
+from builders import Cluster
+from rayvitals.model.conditions import Status
+from rayvitals.model.state import RaySettings, Refusal, Sidecar, Versions
+
+PACKAGES = "PackagesConsistent"
+SAME = ("True", "SamePackages")
+REFUSAL = Refusal(cluster=Versions("2.61.0", "3.11.9"), worker=Versions("2.60.0", "3.11.9"))
+
+
+def on_workers(changes):
+    return Cluster(2).packages("w1", changes).packages("w2", changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"numpy": "1.26.4"}, "numpy is 1.26.4 on w2, but 2.1.0 on the rest"),
+        ({"numpy": None}, "numpy is absent on w2, but 2.1.0 on the rest"),
+        ({"lz4": "4.3"}, "lz4 is 4.3 on w2, but absent on the rest"),
+    ],
+)
+@pytest.mark.parametrize("workers", [2, 6])
+def test_the_pod_that_differs_from_its_group_is_named(workers, changes, words):
+    cluster = Cluster(workers).packages("w2", changes)
+    assert cluster.outcome(PACKAGES) == ("False", "PackageMismatch", "w2")
+    assert words in cluster.message(PACKAGES)
+    assert len(cluster.verdicts()[PACKAGES].faults) == 1
+
+
+def test_ignore_packages_takes_patterns_in_any_spelling():
+    cluster = Cluster().packages("w1", {"my-tool-x": "1"}).annotated({"ignore-packages": "My_Tool*"})
+    assert cluster.outcome(PACKAGES) == SAME
+
+
+def test_differences_between_groups_are_warnings_and_accelerators_are_exempt():
+    assert on_workers({"lz4": "4.3"}).outcome(PACKAGES) == ("True", "PackageMissingOnHead")
+    assert on_workers({"numpy": "2.2"}).outcome(PACKAGES) == ("True", "PackagesDifferAcrossGroups")
+    gpu = {"torch": "2.5.0+cu124", "nvidia-cublas-cu12": "12.4", "triton": "3.1", "cupy-cuda12x": "13"}
+    assert on_workers(gpu).outcome(PACKAGES) == SAME
+
+
+def test_ray_must_match_the_head_even_if_the_workers_agree():
+    cluster = on_workers({"ray": "2.60.0"})
+    assert cluster.outcome(PACKAGES) == ("False", "RayVersionMismatch", "w1", "w2")
+    assert len(cluster.verdicts()[PACKAGES].faults) == 1
+
+
+def test_python_must_match_to_the_patch_unless_ray_is_told_otherwise():
+    cluster = Cluster().inventory("w1", python="3.11.2")
+    assert cluster.outcome(PACKAGES) == ("False", "PythonVersionMismatch", "w1")
+    assert cluster.pod("w1", ray=RaySettings(matches_python_minor=True)).outcome(PACKAGES) == SAME
+    assert cluster.inventory("w1", python="3.12.9").outcome(PACKAGES)[0] == "False"
+
+
+def test_a_pod_that_is_still_installing_is_not_blamed_but_not_excused_for_ever():
+    cluster = (
+        Cluster().was(Status.TRUE).packages("w1", {"ray": "2.0.0", "torch": None}).inventory("w1", view="starting")
+    )
+    assert cluster.age("w1", 200, ready=False).outcome(PACKAGES) == SAME
+    assert cluster.age("w1", 400).outcome(PACKAGES) == ("Unknown", "NotObserved", "w1")
+
+
+def test_a_worker_stuck_before_ray_starts_is_judged_by_its_image():
+    cluster = Cluster().was(Status.TRUE).packages("w1", {"ray": "2.60.0"}).inventory("w1", view="image")
+    assert cluster.age("w1", 10, ready=False, ray_running=False).outcome(PACKAGES) == SAME
+    assert cluster.age("w1", 50).outcome(PACKAGES) == ("False", "RayVersionMismatch", "w1")
+
+
+def test_a_bare_image_is_not_compared_with_a_live_container_and_the_message_says_so():
+    cluster = on_workers({"lz4": "4.3", "ray": "2.62.0"}).inventory("head", view="image")
+    assert cluster.pod("head", sidecar=Sidecar(ca="ca", live=False)).outcome(PACKAGES) == SAME
+    assert "In headgroup only the image is seen" in cluster.message(PACKAGES)
+
+
+def test_an_environment_without_ray_is_not_the_one_that_ray_runs():
+    assert Cluster().packages("w1", {"ray": None}).outcome(PACKAGES) == ("Unknown", "NotObserved", "w1")
+
+
+def test_ray_s_own_refusal_needs_no_report_and_outlives_the_pod_as_a_warning():
+    cluster = Cluster().age("w1", 3, refusal=REFUSAL, ready=False)
+    assert cluster.outcome(PACKAGES) == ("False", "RayVersionMismatch", "w1")
+    assert cluster.died("w1").outcome(PACKAGES) == ("True", "RayVersionMismatch", "w1")
+    assert "Before the pod died: Ray is 2.60.0 on w1, but 2.61.0 on the head" in cluster.message(PACKAGES)

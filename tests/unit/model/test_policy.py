@@ -1,0 +1,59 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rayvitals.model import quantity
+from rayvitals.model.policy import Policy, split_list
+
+NAMES = ["inject", "view", "ignore", "ignore-packages", "scratch-paths", "scratch-min-free", "data-paths"]
+
+
+def policy(*sources):
+    return Policy.from_annotations(*({f"rayvitals.io/{k}": v for k, v in source.items()} for source in sources))
+
+
+def test_the_first_source_that_has_an_annotation_replaces_the_others():
+    merged = policy({"ignore": "A"}, {"ignore": "B", "view": "live"}, {"view": "image", "inject": "False"})
+    assert (merged.ignore, merged.view, merged.inject) == (("A",), "live", False)
+
+
+def test_lists_split_on_commas_and_lines_but_not_inside_a_range():
+    assert split_list(" torch>=2.3,<3, lz4\r\n\n a ,") == ["torch>=2.3,<3", "lz4", "a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "complaint"),
+    [
+        ("inject", "no", '"no" is not one of true, false'),
+        ("scratch-min-free", "20GB", "neither a size such as 20Gi nor a share"),
+        ("scratch-min-free", "100%", "neither a size"),
+        ("scratch-min-free", "500m", "under a kilobyte"),
+        ("scratch-paths", "cache", '"cache" is not an absolute path'),
+        ("scratch-paths", "//var/run/x/../secrets/k", "system or secret mount"),
+        ("scratch-paths", "s3://key:hunter2@bucket", '"s3://..." is not an absolute path'),
+        ("ignore", "scratch low", "not a reason"),
+        ("ignore-package", "x", "the nearest is ignore-packages"),
+    ],
+)
+def test_a_bad_annotation_is_named_and_the_others_still_apply(name, value, complaint):
+    parsed = policy({name: value, "view": "live"})
+    (problem,) = parsed.problems
+    assert problem.reason.name == "InvalidAnnotation"
+    assert problem.message.startswith(f"rayvitals.io/{name}: ")
+    assert complaint in problem.message
+    assert parsed == Policy(view="live", problems=parsed.problems)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.dictionaries(st.sampled_from(NAMES) | st.text(), st.text() | st.from_regex(r"[0-9.e%GiMk/ ,+-]{0,12}")))
+def test_no_annotation_can_crash_the_parser_or_break_a_line(annotations):
+    assert all(problem.message.isprintable() for problem in policy(annotations).problems)
+
+
+@pytest.mark.parametrize(
+    ("written", "amount"), [("50m", "0.05"), ("1.5Gi", 3 * 2**29), ("1e3", 1000), ("2E", 2 * 10**18), (4, 4), ("0", 0)]
+)
+def test_quantities_parse_and_render(written, amount):
+    assert quantity.parse(written) == Decimal(amount) == quantity.parse(quantity.render(Decimal(amount)))
