@@ -50,7 +50,7 @@ async def connect() -> AsyncIterator["Kube"]:
         if is_in_cluster():
             config.load_incluster_config(configuration)
         else:
-            await config.load_kube_config(client_configuration=configuration)
+            await config.load_kube_config(os.environ.get("KUBECONFIG"), client_configuration=configuration)
     except (config.ConfigException, OSError) as error:
         raise NoCredentials(f"no usable Kubernetes credentials, in the pod or in a kubeconfig: {error}") from error
     async with ApiClient(configuration) as api:

@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from rig.loopback_operator import CHART, NAMESPACE, render_chart
+from sandbox import SandboxError
+
+
+def test_two_renders_are_identical_and_lint_clean(kube):
+    assert render_chart(kube) == render_chart(kube)
+    assert "0 chart(s) failed" in kube.helm("lint", "--strict", CHART, "--set=image.repository=localhost/rayvitals")
+
+
+@pytest.mark.parametrize(
+    ("value", "complaint"),
+    [
+        ("image.repository=", "no image is published"),
+        ("probes.pause=true", "pause"),
+        ("defaults.scratch-min-free=plenty", "scratch-min-free"),
+        ("logLevel=loud", "logLevel"),
+    ],
+)
+def test_bad_values_are_named(kube, value, complaint):
+    with pytest.raises(SandboxError) as error:
+        render_chart(kube, f"--set={value}")
+    assert complaint in str(error.value).partition("\n")[2]
+
+
+def test_the_operator_s_pods_pass_pod_security_restricted(kube, operator):
+    templates = [each["spec"]["template"] for each in render_chart(kube) if each["kind"] == "Deployment"]
+    assert len(templates) == 2
+    for template in templates:
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": template["spec"]}
+        create = ["create", "--dry-run=server", f"--namespace={NAMESPACE}", "--filename=-"]
+        assert "created" in kube.kubectl(*create, stdin=json.dumps(pod))
+
+
+@pytest.mark.parametrize("component", ["controller", "webhook"])
+def test_neither_process_may_touch_what_is_not_its_own(kube, operator, component):
+    def may(*action):
+        account = f"--as=system:serviceaccount:{NAMESPACE}:rayvitals-{component}"
+        return kube.kubectl("auth", "can-i", account, f"--namespace={NAMESPACE}", *action, check=False).strip() == "yes"
+
+    forbidden = [
+        ("patch", "pods"),
+        ("delete", "pods"),
+        ("create", "pods", "--subresource=exec"),
+        ("patch", "rayclusters"),
+        ("list", "secrets"),
+        ("create", "secrets"),
+        ("get", "secrets/other"),
+        ("create", "configmaps"),
+        ("patch", "configmaps/other"),
+    ]
+    assert [action for action in forbidden if may(*action)] == []
+    assert may("patch", "configmaps/rayvitals-probe")
+
+
+def test_values_reach_both_the_processes_and_the_webhook_s_selector(kube):
+    values = ["--set=namespaces.optIn=true,probes.paused=true", "--set-string=defaults.scratch-min-free=15%"]
+    rendered = {(each["kind"], each["metadata"]["name"]): each for each in render_chart(kube, *values)}
+
+    def arguments(component):
+        return set(rendered["Deployment", component]["spec"]["template"]["spec"]["containers"][0]["args"])
+
+    assert {"--paused", "--default=scratch-min-free=15%", "--opt-in"} <= arguments("rayvitals-controller")
+    assert {"--paused", "--default=scratch-min-free=15%"} <= arguments("rayvitals-webhook")
+    (webhook,) = rendered["MutatingWebhookConfiguration", "rayvitals"]["webhooks"]
+    assert webhook["namespaceSelector"]["matchExpressions"] == [
+        {"key": "rayvitals.io/inject", "operator": "In", "values": ["true"]}
+    ]

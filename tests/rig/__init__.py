@@ -1,0 +1,1 @@
+"""Runs rayvitals and Ray clusters in a sandbox or on loopback, for the tests and the demo."""
