@@ -4,6 +4,7 @@ The packages, and whatever they need that the host lacks, are unpacked in the ca
 /usr where only the sandbox sees it. No maintainer script runs, so no service starts.
 """
 
+import re
 import shutil
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _PACKAGES = (
     "runc",
 )
 _FOLDERS = ("bin", "sbin", "lib", "libexec", "share")
+_PYTHON_VERSION = Path("/usr/share/sandbox-python-version")
 
 
 def overlay_debian_tools(progress):
@@ -28,13 +30,21 @@ def overlay_debian_tools(progress):
 
     def fill(folder):
         progress("Fetching containerd, buildah and nftables from Debian")
-        _unpack(_download(folder / "apt"), folder)
-        shutil.rmtree(folder / "apt")
+        state = folder / "apt"
+        _unpack(_download(state), folder)
+        python = run("apt-cache", f"--config-file={state}/apt.conf", "show", "--no-all-versions", "python3").stdout
+        (folder / _PYTHON_VERSION.relative_to("/")).write_text(re.search(r"^Version: (3\.\d+)", python, re.M)[1])
+        shutil.rmtree(state)
 
     # Which dependencies are needed follows from what the host has.
     root = cached("debian", [_PACKAGES, Path("/var/lib/dpkg/status")], fill)
     for name in _FOLDERS:
         run("mount", "-t", "overlay", "-o", f"lowerdir={root}/usr/{name}:/usr/{name}", "overlay", f"/usr/{name}")
+
+
+def python_version():
+    """That of this Debian release, and so of the base image. Call it after `overlay_debian_tools`."""
+    return _PYTHON_VERSION.read_text()
 
 
 def _download(state):

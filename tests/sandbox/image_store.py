@@ -5,14 +5,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from sandbox.builder import DOCKERFILES
+from sandbox.builder import DOCKERFILES, on_base
 from sandbox.cache import cached
 from sandbox.containerd import PAUSE_IMAGE, containerd_command, ctr, is_serving
 from sandbox.layout import PRIVATE, with_mounts
 from sandbox.manifests import RAY_IMAGE, RAY_VERSION
 from sandbox.processes import Daemons, run
+from sandbox.wheels import RAY_REQUIREMENT, ray_wheels
 
-_RAY = f"ray[default]=={RAY_VERSION}"
 _SOCKET = PRIVATE / "store.sock"
 
 
@@ -25,7 +25,7 @@ def image_store(builder, progress):
             _unpack(_build(builder, Path(scratch)), folder, Path(scratch))
 
     recipes = sorted(DOCKERFILES.iterdir())
-    return cached("images", [_RAY, builder.identity, run("containerd", "--version").stdout, *recipes], fill)
+    return cached("images", [RAY_REQUIREMENT, builder.base_id, run("containerd", "--version").stdout, *recipes], fill)
 
 
 def clone_store(store, root):
@@ -37,14 +37,12 @@ def clone_store(store, root):
 
 
 def _build(builder, context):
+    pause, ray = context / "pause.tar", context / "ray.tar"
     shutil.copy("/usr/bin/catatonit", context)
-    builder.build(PAUSE_IMAGE, DOCKERFILES / "pause.Dockerfile", context)
-    on_base = builder.on_base(builder.wheels("ray", [_RAY]))
-    builder.build(RAY_IMAGE, DOCKERFILES / "ray.Dockerfile", context, *on_base, f"--build-arg=REQUIREMENT={_RAY}")
-    archives = {PAUSE_IMAGE: context / "pause.tar", RAY_IMAGE: context / "ray.tar"}
-    for image, archive in archives.items():
-        builder.export(image, archive)
-    return archives.values()
+    builder.build_archive(pause, PAUSE_IMAGE, DOCKERFILES / "pause.Dockerfile", context)
+    flags = (*on_base(ray_wheels()), f"--build-arg=REQUIREMENT={RAY_REQUIREMENT}")
+    builder.build_archive(ray, RAY_IMAGE, DOCKERFILES / "ray.Dockerfile", context, *flags)
+    return pause, ray
 
 
 def _unpack(archives, folder, scratch):

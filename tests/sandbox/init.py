@@ -23,6 +23,7 @@ from sandbox.layout import CONTROL_IP, CONTROL_NETWORK, PRIVATE, READY, READY_LI
 from sandbox.network import create_networks
 from sandbox.node import start_node
 from sandbox.processes import Daemons, python_module, run
+from sandbox.wheels import operator_wheels, ray_wheels
 
 
 def progress(message):
@@ -41,7 +42,7 @@ def build_images():
     builder = Builder(progress)
     builder.forget_interrupted_builds()
     # Nothing waits for this. If it fails, installing the chart tries again and reports why.
-    Daemons(WORKDIR).start("operator-image", "nice", *python_module("operator_image"))
+    Daemons(WORKDIR).start("operator-image", *python_module("operator_image"))
     store = image_store(builder, progress)
     (WORKDIR / "images").symlink_to(store)
     return store
@@ -50,9 +51,11 @@ def build_images():
 def bring_up(nodes):
     for node in nodes:
         node.folder.mkdir(parents=True)
-    pool = ThreadPoolExecutor(max_workers=len(nodes) + 2)
+    pool = ThreadPoolExecutor(max_workers=len(nodes) + 4)
     tools = pool.submit(tools_folder)
     overlay_debian_tools(progress)
+    for download in (ray_wheels, operator_wheels):
+        pool.submit(download)  # a head start: the build that needs them waits for it, or reports a failure
     store = pool.submit(build_images)
     create_networks(nodes)
     tools.result()

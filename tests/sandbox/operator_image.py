@@ -3,21 +3,21 @@
 It runs inside the sandbox: once at the start, to get ahead, and again for each install of the chart.
 """
 
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
-from sandbox.builder import Builder
+from sandbox.builder import Builder, on_base
 from sandbox.cache import cached, locked
 from sandbox.containerd import ctr, is_serving
 from sandbox.layout import existing_nodes
 from sandbox.processes import REPOSITORY, run
 from sandbox.waiting import wait_for
+from sandbox.wheels import operator_wheels
 
 
 def main():
     builder = Builder(progress=print)
     with locked("operator"):
-        folder = cached("operator-image", [builder.identity, *_sources()], lambda new: _build(builder, new))
+        folder = cached("operator-image", [builder.base_id, *_sources()], lambda new: _build(builder, new))
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda node: _load(node, folder), existing_nodes()))
     print(_image(folder))
@@ -37,11 +37,9 @@ def _sources():
 
 
 def _build(builder, folder):
-    backend = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["build-system"]["requires"]
-    pinned = (REPOSITORY / "requirements" / "runtime.txt").read_text().splitlines()
-    on_base = builder.on_base(builder.wheels("operator", [*pinned, *backend]))
-    builder.build(_image(folder), REPOSITORY / "Dockerfile", REPOSITORY, "--layers", *on_base)
-    builder.export(_image(folder), folder / "image.tar")
+    flags = ("--layers", *on_base(operator_wheels()))  # cached layers keep the dependencies
+    with builder.replacing_cached_layers():
+        builder.build_archive(folder / "image.tar", _image(folder), REPOSITORY / "Dockerfile", REPOSITORY, *flags)
 
 
 def _load(node, folder):

@@ -1,0 +1,28 @@
+"""Wheels for the images, fetched on the host so that the builds need no network."""
+
+import sys
+import tomllib
+
+from sandbox.cache import cached
+from sandbox.debian import python_version
+from sandbox.manifests import RAY_VERSION
+from sandbox.processes import REPOSITORY, run
+
+RAY_REQUIREMENT = f"ray[default]=={RAY_VERSION}"
+
+
+def ray_wheels():
+    return _download("ray-wheels", [RAY_REQUIREMENT])
+
+
+def operator_wheels():
+    pinned = (REPOSITORY / "requirements" / "runtime.txt").read_text().splitlines()
+    backend = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["build-system"]["requires"]
+    return _download("operator-wheels", [*pinned, *backend])
+
+
+def _download(name, requirements):
+    """For the base image's Python, which need not be this one."""
+    pip = (sys.executable, "-m", "pip", "download", "--quiet", "--no-cache-dir", "--only-binary=:all:")
+    wanted = (f"--python-version={python_version()}", *requirements)
+    return cached(name, wanted, lambda folder: run(*pip, f"--dest={folder}", *wanted))
