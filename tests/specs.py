@@ -3,7 +3,7 @@
 import jsonpatch
 
 from rayvitals.admission.injector.context import Pins, Surroundings
-from rayvitals.admission.injector.inject import inject
+from rayvitals.admission.injector.inject import inject, rescue
 from rayvitals.model.policy import Policy
 from sandbox import manifests
 from sandbox.kuberay import pods
@@ -45,7 +45,9 @@ def ray(pod):
 
 def injected(pod, annotations=None, pins=PINS, **surroundings):
     policy = Policy.from_annotations({f"rayvitals.io/{name}": value for name, value in (annotations or {}).items()})
-    injection = inject(pod, Surroundings(**{"cluster": ray_cluster(), "policy": policy, **surroundings}), pins)
+    injection = rescue(pod) or inject(
+        pod, Surroundings(**{"cluster": ray_cluster(), "policy": policy, **surroundings}), pins
+    )
     return jsonpatch.apply_patch(pod, injection.patch)
 
 

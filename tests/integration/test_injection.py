@@ -82,18 +82,25 @@ def test_a_limit_range_is_obeyed_and_its_defaults_are_not_taken(kube, namespace,
     assert pod["spec"]["initContainers"][0]["resources"] == {"requests": expected, "limits": expected}
 
 
-def test_a_quota_cut_to_size_gets_its_pod_and_the_condition_says_why_there_is_no_probe(kube, namespace, submit):
-    kube.apply(in_namespace("ResourceQuota", namespace, {"hard": {"requests.memory": "6Gi"}}))
-    status = json.dumps({"status": {"hard": {"requests.memory": "6Gi"}, "used": {"requests.memory": "0"}}})
-    diagnosis = Diagnosis(kube, namespace, "demo")
-    diagnosis.kubectl("patch", "resourcequota/rules", "--subresource=status", "--type=merge", "--patch", status)
+def test_a_quota_cut_to_size_still_holds_every_pod(kube, namespace, submit):
+    hard = {"requests.memory": "6Gi", "limits.memory": "6Gi"}
+    kube.apply(in_namespace("ResourceQuota", namespace, {"hard": hard}))
+    status = json.dumps({"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}})  # a controller's job
+    kube.kubectl("patch", "quota/rules", f"--namespace={namespace}", "--subresource=status", "--patch", status)
+    assert [init_names(submit())[0] for _ in range(3)] == ["rayvitals-probe"] * 3
+    assert kube.get("quota", "rules", namespace=namespace)["status"]["used"] == hard
 
-    pod = submit(change=lambda pod: pod["metadata"]["labels"].update({"ray.io/node-type": "head"}))
+
+def test_the_condition_says_why_a_pod_has_no_probe(kube, namespace, submit):
+    def head_without_a_shell(pod):
+        pod["metadata"]["labels"]["ray.io/node-type"] = "head"
+        pod["spec"]["containers"][0]["command"] = ["/launcher"]
+
+    pod, diagnosis = submit(change=head_without_a_shell), Diagnosis(kube, namespace, "demo")
     assert init_names(pod) == ["wait-gcs-ready"]
     started = json.dumps({"status": {"startTime": pod["metadata"]["creationTimestamp"]}})
     diagnosis.kubectl("patch", "pod", pod["metadata"]["name"], "--subresource=status", "--patch", started)
-    message = diagnosis.wait_for("ProbesReporting", "Unknown", "InjectionSkipped")["message"]
-    assert "the ResourceQuota rules has no room for it in requests.memory" in message
+    assert "no shell is known" in diagnosis.wait_for("ProbesReporting", "Unknown", "InjectionSkipped")["message"]
 
 
 def test_a_pod_whose_cluster_cannot_be_read_is_admitted_unchanged(submit):

@@ -7,7 +7,7 @@ import logging
 
 from aiohttp import web
 
-from rayvitals.admission.injector.inject import Injection, inject
+from rayvitals.admission.injector.inject import Injection, inject, rescue
 from rayvitals.admission.lookups import Lookups
 from rayvitals.kube.client import ApiError
 from rayvitals.model import raypod
@@ -53,7 +53,11 @@ class AdmissionServer:
         return UNCHANGED
 
     async def _inject(self, request: Json) -> Injection:
-        if self._paused or request["operation"] != "CREATE" or not (cluster := raypod.cluster_of(request["object"])):
+        if request["operation"] != "CREATE" or not (cluster := raypod.cluster_of(request["object"])):
+            return UNCHANGED
+        if rescued := rescue(request["object"]):
+            return rescued
+        if self._paused:
             return UNCHANGED
         namespace = request["namespace"]
         surroundings = await self._lookups.surroundings(namespace, cluster["name"], cluster["uid"])

@@ -77,7 +77,9 @@ def test_the_shell_and_its_login_flag_are_mirrored(command, expected):
 @pytest.mark.parametrize(
     ("change", "why"),
     [
-        (lambda pod: ray(pod).pop("command"), "no shell is known"),
+        (lambda pod: (ray(pod).pop("command"), ray(pod).pop("args")), "no shell is known"),
+        (lambda pod: ray(pod).update(command=["/tmp/ray/bash", "-c"]), "may come from a volume"),
+        (lambda pod: ray(pod).update(command=["bash", "-c"], env=[{"name": "PATH"}]), "may come from a volume"),
         (lambda pod: ray(pod).update(command=["python", "launch.py"]), "no shell is known"),
         (lambda pod: pod["spec"]["volumes"].append({"name": "rayvitals"}), "a volume named rayvitals"),
         (lambda pod: mount(pod, "/rayvitals/", {"emptyDir": {}}), "mounts a volume at /rayvitals"),

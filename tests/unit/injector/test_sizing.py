@@ -66,6 +66,21 @@ def test_a_quota_on_cpu_limits_gets_the_limit_that_it_demands():
     assert resources(sized(hard={"limits.cpu": "100", "pods": "3"}))["limits"]["cpu"] == "0.1"
 
 
+def test_it_takes_nothing_from_a_quota_that_the_cluster_could_fill():
+    assert resources(sized(hard={"cpu": "10"}, used={"cpu": "9"}))["requests"] == {"cpu": "0", "memory": "32Mi"}
+    assert resources(sized(hard={"limits.memory": "6Gi"}))["limits"] == {"memory": "0"}
+
+    def memory_request(hard, **spec):
+        cluster = specs.ray_cluster()
+        cluster["spec"] |= spec
+        quota = {"metadata": {"name": "team"}, "spec": {"hard": {"memory": hard}}}
+        return resources(injected(specs.head_pod(), cluster=cluster, quotas=(quota,)))["requests"]["memory"]
+
+    # Eleven pods of 2Gi at the most, and the autoscaler's 512Mi.
+    assert memory_request("22.5Gi") == memory_request("23Gi", enableInTreeAutoscaling=True) == "32Mi"
+    assert memory_request("22.5Gi", enableInTreeAutoscaling=True) == "0"
+
+
 @pytest.mark.parametrize(
     ("arguments", "why"),
     [
@@ -78,8 +93,8 @@ def test_a_quota_on_cpu_limits_gets_the_limit_that_it_demands():
         ({"rules": [{"type": "Container", "min": {"cpu": "1"}}]}, "request 1 of cpu"),
         ({"rules": [{"type": "Container", "min": {"nvidia.com/gpu": "1"}}]}, "request 1 of nvidia.com/gpu"),
         ({"rules": [{"type": "Pod", "max": {"memory": "2Gi"}}]}, "past the namespace's LimitRange for memory"),
-        ({"hard": {"cpu": "10"}, "used": {"cpu": "9"}}, "the ResourceQuota team has no room for it in cpu"),
-        ({"hard": {"limits.memory": "6200Mi"}}, "no room for it in limits.memory"),  # three pods of 2Gi
+        ({"resources": GUARANTEED, "hard": {"cpu": "10"}, "used": {"cpu": "9"}}, "team may need the requests.cpu"),
+        ({"resources": GUARANTEED, "hard": {"limits.memory": "6200Mi"}}, "the limits.memory"),  # three pods of 2Gi
     ],
 )
 def test_conflicting_rules_leave_the_pod_alone(arguments, why):

@@ -3,11 +3,15 @@
 from decimal import Decimal
 from typing import Literal
 
-from rayvitals.model import quantity
+from rayvitals.model import quantity, raypod
 from rayvitals.model.base import Json
 
 Side = Literal["requests", "limits"]
 ZERO = Decimal(0)
+
+# What KubeRay adds to the templates.
+AUTOSCALER = {"resources": {"limits": {"cpu": "500m", "memory": "512Mi"}}}
+SUBMITTER = {"resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}}
 
 
 def of_container(container: Json, side: Side, resource: str) -> Decimal:
@@ -27,13 +31,19 @@ def of_pod(spec: Json, side: Side, resource: str) -> Decimal:
 
 
 def of_cluster(cluster: Json, side: Side, resource: str) -> tuple[Decimal, int]:
-    """The total for the pods that the spec asks for, and their number."""
+    """The most that the cluster may come to, and its number of Ray pods then."""
     spec = cluster["spec"]
+    autoscaling = spec.get("enableInTreeAutoscaling")
     groups = [(spec["headGroupSpec"], 1)]
     for group in spec.get("workerGroupSpecs") or ():
-        replicas = max(group.get("replicas") or 0, group.get("minReplicas") or 0)
-        groups.append((group, replicas * (group.get("numOfHosts") or 1)))
+        counts = ("replicas", "minReplicas", "maxReplicas") if autoscaling else ("replicas", "minReplicas")
+        groups.append((group, max(group.get(count) or 0 for count in counts) * (group.get("numOfHosts") or 1)))
     total = sum((of_pod(group["template"]["spec"], side, resource) * count for group, count in groups), ZERO)
+    if autoscaling:
+        options = spec.get("autoscalerOptions") or {}
+        total += of_container(options if options.get("resources") else AUTOSCALER, side, resource)
+    if raypod.controlling_owner(cluster, "RayJob"):
+        total += of_container(SUBMITTER, side, resource)
     return total, sum(count for _, count in groups)
 
 

@@ -15,6 +15,15 @@ class Injection(NamedTuple):
     skipped_because: str | None = None
 
 
+def rescue(pod: Json) -> Injection | None:
+    """Takes out a sidecar that would block the pod for ever. It needs only the pod, so no API error can stop it."""
+    existing = raypod.named(pod["spec"].get("initContainers"), names.SIDECAR)
+    if existing is None or existing.get("restartPolicy") == "Always":
+        return None
+    why = "another webhook removed its restartPolicy, and as a plain init container it would never end"
+    return _skipped(pod, _without_probe(pod), why)
+
+
 def inject(pod: Json, surroundings: Surroundings, pins: Pins) -> Injection:
     """The API server calls again if a later webhook changes the pod, so the pod may have the sidecar already."""
     if not surroundings.policy.inject or names.SKIPPED in _annotations(pod):
@@ -28,7 +37,11 @@ def inject(pod: Json, surroundings: Surroundings, pins: Pins) -> Injection:
             return Injection(_diff(pod, _reviewed(pod, existing, bare, pins, live=live)))
         return Injection(_diff(pod, _with_probe(pod, surroundings, pins, live=live)))
     except Unsafe as why:
-        return Injection(_diff(pod, _changed(bare, annotations={names.SKIPPED: str(why)})), str(why))
+        return _skipped(pod, bare, str(why))
+
+
+def _skipped(pod: Json, bare: Json, why: str) -> Injection:
+    return Injection(_diff(pod, _changed(bare, annotations={names.SKIPPED: why})), why)
 
 
 def _annotations(pod: Json) -> dict[str, str]:
@@ -90,8 +103,6 @@ def _without_probe(pod: Json) -> Json:
 
 def _reviewed(pod: Json, existing: Json, bare: Json, pins: Pins, *, live: bool) -> Json:
     """Changes no more than it must: what other webhooks did to the sidecar may be what gets the pod admitted."""
-    if existing.get("restartPolicy") != "Always":
-        raise Unsafe("another webhook removed its restartPolicy, and as a plain init container it would never end")
     updated = {**existing, "image": raypod.ray_container(pod)["image"]}
     if live != (_annotations(pod).get(names.PINNED_VIEW) == "live"):
         settings = sidecar.settings_variable(bare, pins, live=live)

@@ -24,7 +24,7 @@ def is_allowed(spec: Json, view: str) -> bool:
 
 def _ends_in_ray_start(container: Json) -> bool:
     """A shell that stays on as Ray's parent ignores SIGTERM only as PID 1. Otherwise it dies, and takes Ray along."""
-    script = [*container.get("command", ()), *container.get("args", ())][-1].replace("\\\n", " ")
+    script = ["", *container.get("command", ()), *container.get("args", ())][-1].replace("\\\n", " ")
     last = re.split(r";|&&|\n", script.strip().rstrip(";"))[-1].strip()
     starts_ray = re.match(r"(exec +)?(ray start\b|\$\{?KUBERAY_GEN_RAY_START_CMD\}?$)", last)
     return bool(starts_ray) and not re.search(r"[&|<>]", last)

@@ -1,5 +1,6 @@
 """Sizes the sidecar so that the pod is admitted, classed and scheduled as it would be without it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
 
@@ -37,6 +38,12 @@ class Size:
     def amount(self, side: Side, resource: str) -> Decimal:
         return (self.requests if side == "requests" else self.limits).get(resource, ZERO)
 
+    def give_up(self, side: Side, resource: str) -> None:
+        """An explicit zero satisfies a quota and counts for nothing. As a limit, it means none."""
+        self.requests[resource] = ZERO
+        if side == "limits":
+            self.limits[resource] = ZERO
+
     def as_resources(self) -> Json:
         sides = {"requests": self.requests, "limits": self.limits}
         return {side: {r: quantity.render(a) for r, a in sorted(held.items())} for side, held in sides.items() if held}
@@ -48,15 +55,16 @@ def resources(pod: Json, surroundings: Surroundings) -> Json:
     qos = amounts.qos_class(containers)
     rules = [rule for limit_range in surroundings.limit_ranges for rule in limit_range["spec"].get("limits") or ()]
 
-    # Under pod-level resources the sidecar shares the pod's, which its own might overrun.
-    size = Size() if qos == "BestEffort" or spec.get("resources") else _wanted(surroundings)
-    if size.limits and (qos == "Guaranteed" or _cpu_limit_is_demanded(rules, surroundings)):
-        size.limits["cpu"] = CPU if qos == "Guaranteed" else LIMITS_ON_DEMAND["cpu"]
     is_gang = _is_gang_scheduled(pod, surroundings.cluster)
+    # Under pod-level resources the sidecar shares the pod's, which its own might overrun.
+    size = Size()
+    if qos != "BestEffort" and not spec.get("resources"):
+        size = _wanted(surroundings, rules, is_guaranteed=qos == "Guaranteed")
     if is_gang:
         size.requests = dict.fromkeys(size.requests, ZERO)
-    elif qos == "Guaranteed":
-        size.requests = dict(size.limits)
+    if qos != "Guaranteed":
+        for _, side, resource in list(_tight_quotas(size, spec, surroundings)):
+            size.give_up(side, resource)
     _obey_container_rules(size, [rule for rule in rules if rule["type"] == "Container"])
 
     if is_gang and (any(size.requests.values()) or (size.limits and qos == "Guaranteed")):
@@ -67,13 +75,18 @@ def resources(pod: Json, surroundings: Surroundings) -> Json:
     if not spec.get("resources") and amounts.qos_class([*containers, {"resources": size.as_resources()}]) != qos:
         raise Unsafe(f"under the namespace's LimitRange it would change the pod's QoS class from {qos}")
     _check_pod_rules(size, spec, [rule for rule in rules if rule["type"] == "Pod"])
-    _check_quotas(size, spec, surroundings)
+    for name, side, resource in _tight_quotas(size, spec, surroundings):
+        raise Unsafe(f"the ResourceQuota {name} may need the {side}.{resource} that it would have to take")
     return size.as_resources()
 
 
-def _wanted(surroundings: Surroundings) -> Size:
-    limit = MEMORY_LIMIT_FOR_OBJECT_STORES if surroundings.policy.declares_object_uris else MEMORY_LIMIT
-    return Size({"cpu": CPU, "memory": MEMORY_REQUEST}, {"memory": limit})
+def _wanted(surroundings: Surroundings, rules: list[Json], *, is_guaranteed: bool) -> Size:
+    limits = {"memory": MEMORY_LIMIT_FOR_OBJECT_STORES if surroundings.policy.declares_object_uris else MEMORY_LIMIT}
+    if is_guaranteed:
+        return Size({**limits, "cpu": CPU}, {**limits, "cpu": CPU})
+    if _cpu_limit_is_demanded(rules, surroundings):
+        limits["cpu"] = LIMITS_ON_DEMAND["cpu"]
+    return Size({"cpu": CPU, "memory": MEMORY_REQUEST}, limits)
 
 
 def _is_gang_scheduled(pod: Json, cluster: Json) -> bool:
@@ -109,7 +122,7 @@ def _obey_container_rules(size: Size, rules: list[Json]) -> None:
             step = Decimal("0.001") if resource == "cpu" else Decimal(1)
             for ratio in _bounds(rules, "maxLimitRequestRatio", resource):
                 if not ceiling:
-                    raise Unsafe(f"the namespace's LimitRange would give it some {resource}")
+                    raise Unsafe(f"the namespace's LimitRange would make it take some {resource}")
                 request = max(request, (ceiling / ratio).quantize(step, ROUND_CEILING))
         if request > MOST.get(resource, ZERO):
             raise Unsafe(f"the namespace's LimitRange would make it request {quantity.render(request)} of {resource}")
@@ -125,17 +138,17 @@ def _check_pod_rules(size: Size, spec: Json, rules: list[Json]) -> None:
             raise Unsafe(f"it would take the pod past the namespace's LimitRange for {resource}")
 
 
-def _check_quotas(size: Size, spec: Json, surroundings: Surroundings) -> None:
+def _tight_quotas(size: Size, spec: Json, surroundings: Surroundings) -> Iterator[tuple[str, Side, str]]:
+    """Where the sidecars could take what a quota holds for this pod, or for one that the cluster makes later."""
     for quota in surroundings.quotas:
         for key, value in quota["spec"].get("hard", {}).items():
             side: Side = "limits" if key.startswith("limits.") else "requests"
             resource = key.removeprefix(f"{side}.")
             if not (ours := size.amount(side, resource)):
                 continue
-            hard = quantity.parse(value)
+            hard, own = quantity.parse(value), amounts.of_pod(spec, side, resource)
             used = quantity.parse(quota.get("status", {}).get("used", {}).get(key, 0))
-            with_pod = used + amounts.of_pod(spec, side, resource)
-            # Sidecars on the first pods must not use up what a quota cut to size holds for the last.
             whole_cluster, pods = amounts.of_cluster(surroundings.cluster, side, resource)
-            if with_pod <= hard < with_pod + ours or whole_cluster <= hard < whole_cluster + ours * pods:
-                raise Unsafe(f"the ResourceQuota {quota['metadata']['name']} has no room for it in {key}")
+            # A quota too small for the pod alone has a scope that leaves the pod out, or refuses it anyway.
+            if own <= hard < max(used + own + ours, whole_cluster + ours * pods):
+                yield quota["metadata"]["name"], side, resource

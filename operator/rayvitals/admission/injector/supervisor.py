@@ -8,7 +8,9 @@ import posixpath
 import re
 
 from rayvitals.admission.injector.context import Unsafe
+from rayvitals.model import raypod
 from rayvitals.model.base import Json
+from rayvitals.model.policy import is_within
 
 SHELLS = ("bash", "sh")
 
@@ -60,8 +62,16 @@ def command(ray_container: Json) -> list[str]:
     shell, *arguments = (ray_container.get("command") or [""]) + ray_container.get("args", [])
     if posixpath.basename(shell) not in SHELLS:
         raise Unsafe("the Ray container's command does not start with bash or sh, so no shell is known to exist")
+    if _may_come_from_a_volume(shell, ray_container):
+        raise Unsafe("the Ray container's shell may come from a volume, which is not filled when the sidecar starts")
     is_login = any(re.fullmatch(r"--login|-[a-z]*l[a-z]*", argument) for argument in arguments)
     return [shell, "-lc" if is_login else "-c", "--", 'eval "$SUPERVISOR"']
+
+
+def _may_come_from_a_volume(shell: str, ray_container: Json) -> bool:
+    if shell.startswith("/"):
+        return any(is_within(shell, mount["mountPath"]) for mount in ray_container.get("volumeMounts", ()))
+    return "/" in shell or raypod.named(ray_container.get("env"), "PATH") is not None
 
 
 def environment(archive_path: str, digest: str) -> dict[str, str]:
