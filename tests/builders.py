@@ -65,7 +65,7 @@ class Cluster:
         planner = Planner(self.state())
         for name, (report, _) in self.reports.items():
             targets = planner.plan(self.pods[name], report).targets
-            self.report(name, edges=tuple(Edge(**dict(target), outcome="ok") for target in targets))
+            self.report(name, edges=tuple(Edge(**dict(target), outcome="ok", lasted=600) for target in targets))
         return self
 
     def pod(self, name, **fields):
@@ -100,14 +100,14 @@ class Cluster:
     def disks(self, name, *disks, view="live"):
         return self.report(name, scratch=Scratch(view=view, disks=disks))
 
-    def lookup(self, name, outcome, addresses=(), failing_for=10):
-        lookup = Lookup(name=HEAD_NAME, outcome=outcome, addresses=addresses, failing_for=failing_for)
+    def lookup(self, name, outcome, addresses=(), lasted=10):
+        lookup = Lookup(name=HEAD_NAME, outcome=outcome, addresses=addresses, lasted=lasted)
         return self.report(name, lookups=(lookup,))
 
-    def fail(self, source, peer, outcome="timeout", failing_for=6, gcs=False):
+    def fail(self, source, peer, outcome="timeout", lasted=6, gcs=False):
         port = 6379 if gcs else self.reports[peer].report.listener_port
         where = {"peer": peer, "address": self.pods[peer].addresses[0], "port": port}
-        edge = Edge(**where, protocol="grpc" if gcs else "echo", outcome=outcome, failing_for=failing_for)
+        edge = Edge(**where, protocol="grpc" if gcs else "echo", outcome=outcome, lasted=lasted)
         others = [each for each in self.reports[source].report.edges if (each.peer, each.port) != (peer, port)]
         return self.report(source, edges=(*others, edge))
 

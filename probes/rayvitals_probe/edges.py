@@ -81,14 +81,16 @@ class EdgeCheck:
     def __init__(self, reserved: Container[int]) -> None:
         self._reserved = reserved
         self._streaks = Streaks()
+        self._failing: dict[Target, str] = {}
 
     def __call__(self, plan: Plan) -> Observation:
         started = time.monotonic()
-        outcomes = self._dial_all(plan.targets)
-        failing = {target: outcome for target, outcome in outcomes.items() if outcome != "ok"}
-        self._streaks.update(failing.items(), started)
+        # What was failing is still reported, so that the next plan has it tried again.
+        outcomes = dict.fromkeys(self._failing, "untried") if plan.expired else self._dial_all(plan.targets)
+        failing = self._failing = {target: outcome for target, outcome in outcomes.items() if outcome != "ok"}
+        self._streaks.update(outcomes.items(), started)
         facts = [
-            {**target._asdict(), "outcome": outcome, "failing_for": self._streaks.seconds((target, outcome))}
+            {**target._asdict(), "outcome": outcome, "lasted": self._streaks.seconds((target, outcome))}
             for target, outcome in outcomes.items()
         ]
         failures = [f"{t.address} port {t.port} ({t.protocol}): {outcome}" for t, outcome in failing.items()]

@@ -31,7 +31,7 @@ class LookupCheck:
         # Counted from the end of the round: one slow look-up is not yet a streak.
         self._streaks.update((name for name, (outcome, _) in answers.items() if outcome != "ok"), time.monotonic())
         facts = [
-            {"name": name, "outcome": outcome, "addresses": found, "failing_for": self._streaks.seconds(name)}
+            {"name": name, "outcome": outcome, "addresses": found, "lasted": self._streaks.seconds(name)}
             for name, (outcome, found) in answers.items()
         ]
         lines = [f"{name}: {', '.join(found) or outcome}" for name, (outcome, found) in answers.items()]

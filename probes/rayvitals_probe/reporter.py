@@ -34,7 +34,7 @@ class Reporter:
             except NotDelivered as error:
                 log.on_change("controller", f"cannot report: {error}")
                 if time.monotonic() - delivered > PLAN_LIFETIME:
-                    self._board.set_plan(self._board.plan._replace(targets=()))
+                    self._board.set_plan(self._board.plan._replace(expired=True))
                 time.sleep(pause * (1 + os.urandom(1)[0] / 1024))  # so that pods do not all return at once
                 pause = min(pause * 2, INTERVAL)
             else:

@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     scratch_paths: tuple[str, ...] = ()
     inventory_digest: str | None = None
     paused: bool = False
+    expired: bool = False  # set by the probe, when the controller has been away too long
 
     @classmethod
     def parse(cls, reply: Json) -> Plan:

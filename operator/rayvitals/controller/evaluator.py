@@ -96,6 +96,8 @@ class Evaluator:
     def _state(self, cluster: RayCluster, *, paused: bool) -> ClusterState:
         store, now = self._store, time.time()
         pods = store.pods.of(cluster.uid)
+        last = self.evaluations.get(cluster.uid)
+        faults = [fault for verdict in last.verdicts for fault in verdict.faults] if last else []
         return ClusterState(
             now=now,
             pods=pods,
@@ -104,6 +106,7 @@ class Evaluator:
             services=store.services.of(cluster.uid),
             policy=self._policy(cluster),
             previous=conditions.statuses(cluster),
+            standing=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),
             suspended=cluster.suspended,
             paused=paused,
             ca=self._identity.authority_id,

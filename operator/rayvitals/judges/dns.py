@@ -16,20 +16,20 @@ CONFIRMED_AFTER = 4
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
+    if state.head is None:
+        return  # a headless Service rightly has no address then
     unobserved, settling = [], []
     faults: dict[tuple[Reason, str], list[str]] = defaultdict(list)
     for member in state.members.values():
-        name = state.head_name_for(member)
-        if name is None and not member.is_head:
+        if member.ray.head_name is None and not member.is_head:
             continue  # it dials an address
-        report = state.report_of(member)
-        lookup = next((seen for seen in report.lookups or () if seen.name == name), None) if report else None
+        lookup = _lookup_of(state, member)
         if lookup is None:
             unobserved.append(member)
         elif fault := _fault(state, lookup):
             if young := _too_young_to_blame(state, member):
                 settling.append(young)
-            elif lookup.outcome == "ok" or lookup.failing_for >= CONFIRMED_AFTER:
+            elif lookup.outcome == "ok" or lookup.lasted >= CONFIRMED_AFTER:
                 faults[fault].append(member.name)
             else:
                 yield Finding.of(reasons.CONFIRMING)
@@ -38,6 +38,15 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from gaps.explain(state, unobserved, "a look-up of the head Service")
     yield from gaps.starting(settling)
     yield Finding.of(reasons.RESOLVED)
+
+
+def _lookup_of(state: ClusterState, member: Member) -> Lookup | None:
+    report = state.report_of(member)
+    for lookup in (report.lookups if report else None) or ():
+        # The head's spelling changes as the first worker comes and the last one goes.
+        if lookup.name == state.head_name_for(member) or (member.is_head and state.service_named(lookup.name)):
+            return lookup
+    return None
 
 
 def _fault(state: ClusterState, lookup: Lookup) -> tuple[Reason, str] | None:
@@ -54,10 +63,8 @@ def _fault(state: ClusterState, lookup: Lookup) -> tuple[Reason, str] | None:
 
 def _right_addresses(state: ClusterState, name: str) -> tuple[str, ...]:
     """None are known for a name that is not the head Service's: it only has to resolve."""
-    for service in state.services:
-        if name.split(".")[:2] in ([service.name], [service.name, service.namespace]):
-            return service.addresses or (state.head.addresses if state.head else ())
-    return ()
+    service = state.service_named(name)
+    return (service.addresses or state.head.addresses) if service and state.head else ()
 
 
 def _too_young_to_blame(state: ClusterState, member: Member) -> Member | None:

@@ -9,7 +9,7 @@ from rayvitals.judges import gaps, odd, versions
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.state import ClusterState, Member
-from rayvitals.model.text import few
+from rayvitals.model.text import NAMED, few
 
 ABSENT = "absent"
 # A CPU head beside accelerator workers is normal, so these may differ between groups.
@@ -43,6 +43,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     # A live container and a bare image differ by whatever start-up installs, so like is compared with like.
     for _, comparable in sorted(odd.grouped(environments, lambda environment: environment.view).items()):
         yield from _differences(comparable, state.policy.ignore_packages)
+    yield from _incomparable(environments)
     yield from gaps.explain(state, unobserved, "the Python and packages of a running Ray")
     yield from gaps.starting(installing)
     yield _agreement(environments)
@@ -76,13 +77,14 @@ def _within_group(
     group: str, pods: list[Environment], disputed: list[str], head: dict[str, str] | None
 ) -> Iterator[Finding]:
     splits = {}
-    for name in disputed:
+    for name in disputed[:NAMED]:  # a report can hold thousands
         holders: dict[str, list[str]] = {}
         for pod in pods:
             holders.setdefault(pod.packages.get(name, ABSENT), []).append(pod.member.name)
         splits[name] = odd.split(holders, witness=None if head is None else head.get(name, ABSENT))
     if splits:
-        differences = few((f"{name} is {split.description}" for name, split in splits.items()), separator="; ")
+        differences = "; ".join(f"{name} is {split.description}" for name, split in splits.items())
+        differences += f"; and {len(disputed) - NAMED} more differ" if len(disputed) > NAMED else ""
         culprits = [pod for split in splits.values() for pod in split.culprits]
         yield Finding.of(reasons.PACKAGE_MISMATCH, f"In group {group}, {differences}", culprits)
 
@@ -99,6 +101,16 @@ def _against_head(group: str, own: dict[str, str], head: dict[str, str], is_igno
     if other := [name for name in names if name in head and _public(own[name]) != _public(head[name])]:
         differences = few(f"{name} {own[name]} (the head has {head[name]})" for name in other)
         yield Finding.of(reasons.GROUPS_DIFFER, f"Group {group} has {differences}")
+
+
+def _incomparable(environments: list[Environment]) -> Iterator[Finding]:
+    for head in (environment for environment in environments if environment.member.is_head):
+        others = [each.member for each in environments if each.view != head.view]
+        if groups := [member.group for member in others if member.image_id != head.member.image_id]:
+            detail = (
+                f"The head is seen in the {head.view} view and group {few(groups)} is not, so they are not compared"
+            )
+            yield Finding.of(reasons.VIEWS_DIFFER, detail)
 
 
 def _agreement(environments: list[Environment]) -> Finding:

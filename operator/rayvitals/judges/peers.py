@@ -14,6 +14,8 @@ from rayvitals.model.text import few
 NO_REPLY_PATIENCE = 30
 # A probe's last report and its death can be this close together.
 ALIVE_MARGIN = 2
+# What a report says may have been seen this long before it was sent.
+ROUND = 6
 
 
 class Failure(NamedTuple):
@@ -30,7 +32,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
         else:
             failures.append(failure)
     blocked = [failure for failure in failures if failure.edge.outcome != "no-reply"]
-    yield from _gcs_findings([failure for failure in blocked if failure.edge.is_gcs])
+    yield from _gcs_findings(state, [failure for failure in blocked if failure.edge.is_gcs])
     yield from _peer_findings([failure for failure in blocked if not failure.edge.is_gcs])
     if mute := [failure for failure in failures if failure.edge.outcome == "no-reply"]:
         listeners = few(f"{'the GCS' if edge.is_gcs else 'the probe'} of {peer.name}" for _, peer, edge in mute)
@@ -69,24 +71,43 @@ def _excuses(state: ClusterState, failure: Failure) -> Iterator[Finding]:
 def _is_confirmed(state: ClusterState, failure: Failure) -> bool:
     source, peer, edge = failure
     if edge.outcome == "no-reply":
-        return edge.failing_for >= NO_REPLY_PATIENCE
+        return edge.lasted >= NO_REPLY_PATIENCE
     if edge.outcome != "refused":
-        return True
-    if edge.is_gcs:  # the head may have come up since the round
-        return edge.failing_for > ALIVE_MARGIN
-    # A firewall refuses, and so does a pod whose probe has died. Only a later report from it tells which.
-    return state.reports[peer.id].at > state.reports[source.id].at - edge.failing_for + ALIVE_MARGIN
+        return edge.outcome != "untried"
+    # A firewall refuses, and so does a port whose process has died. Only a later report from the peer tells which.
+    seen_at = state.reports[source.id].at
+    if not edge.is_gcs:
+        return state.reports[peer.id].at > seen_at - edge.lasted + ALIVE_MARGIN
+    own = _own_gcs_edge(state, peer)
+    if own is None or own.outcome != "ok":
+        return edge.lasted > ALIVE_MARGIN  # the head may have come up since the round
+    heard_at = state.reports[peer.id].at
+    return heard_at > seen_at - edge.lasted + ROUND and heard_at - own.lasted < seen_at - ROUND
+
+
+def _own_gcs_edge(state: ClusterState, head: Member) -> Edge | None:
+    report = state.report_of(head)
+    return next((edge for edge in report.edges or () if edge.is_gcs), None) if report else None
+
+
+def _is_gcs_down(state: ClusterState, failures: list[Failure]) -> bool:
+    head = failures[0].peer
+    own = _own_gcs_edge(state, head)
+    if own:
+        return own.outcome == "refused"
+    outcomes = {edge.outcome for _, report in state.reporting for edge in report.edges or () if edge.is_gcs}
+    return outcomes == {"refused"} or not head.ray_running
 
 
 def _placed(member: Member) -> str:
     return f"{member.name} (node {member.node})"
 
 
-def _gcs_findings(failures: list[Failure]) -> Iterator[Finding]:
+def _gcs_findings(state: ClusterState, failures: list[Failure]) -> Iterator[Finding]:
     if not failures:
         return
     head, port = failures[0].peer, failures[0].edge.port
-    if any(source.is_head and edge.outcome == "refused" for source, _, edge in failures):
+    if _is_gcs_down(state, failures):
         yield Finding.of(reasons.GCS_NOT_LISTENING, f"Nothing listens on port {port} of {head.name}", [head.name])
     else:
         sources = [failure.source for failure in failures]
@@ -120,7 +141,7 @@ def _gaps(state: ClusterState) -> Iterator[Finding]:
     settled = {member.id for member, _ in state.reporting if state.age_of(member) >= gaps.NETWORK_GRACE}
 
     def has_dialled(member: Member, report: Report | None) -> bool:
-        edges = (report.edges if report else None) or ()
+        edges = [edge for edge in (report.edges if report else None) or () if edge.outcome != "untried"]
         has_neighbour = len(settled) > (member.id in settled) or (not member.is_head and len(state.reporting) > 1)
         gcs = any(edge.is_gcs and head and edge.peer == head.id for edge in edges)
         return gcs and (not has_neighbour or any(not edge.is_gcs for edge in edges))

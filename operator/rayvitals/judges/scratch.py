@@ -7,7 +7,7 @@ from rayvitals.judges import gaps
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
-from rayvitals.model.policy import Headroom, is_within
+from rayvitals.model.policy import is_within
 from rayvitals.model.reasons import Reason
 from rayvitals.model.report import Disk, Scratch
 from rayvitals.model.state import ClusterState, Member
@@ -16,6 +16,7 @@ from rayvitals.model.text import few
 FULL_PERCENT = 95  # Ray's local_fs_capacity_threshold
 LOW_PERCENT = 90
 SHM_FULL_PERCENT = 98  # a full object store takes up to 95%, and that is normal
+HYSTERESIS = 0.02  # of the capacity
 
 Fault = tuple[Reason, str]
 
@@ -40,7 +41,7 @@ def _findings(state: ClusterState, measured: Iterable[tuple[Member, Scratch]]) -
         for disk in scratch.disks:
             if disk.role == "declared" and disk.path not in state.policy.scratch_paths:
                 continue
-            fault = _blind_spot(member, scratch, disk) or _shortage(disk, state.policy.scratch_min_free)
+            fault = _blind_spot(member, scratch, disk) or _shortage(state, member, disk)
             if fault is None:
                 continue
             if fault[0].severity is Severity.UNKNOWN and gaps.is_ray_starting(state, member):
@@ -60,15 +61,24 @@ def _blind_spot(member: Member, scratch: Scratch, disk: Disk) -> Fault | None:
     return None
 
 
-def _shortage(disk: Disk, minimum: Headroom | None) -> Fault | None:
-    used = 100 * (1 - disk.available / disk.capacity)
+def _shortage(state: ClusterState, member: Member, disk: Disk) -> Fault | None:
+    minimum = state.policy.scratch_min_free
+
+    def has_less_than(reason: Reason, headroom: float) -> bool:
+        # Ray stops spilling at its threshold, so a full disk hovers right there.
+        margin = min(disk.capacity * HYSTERESIS, headroom / 2) if (reason.name, member.name) in state.standing else 0
+        return disk.available <= headroom + margin
+
+    def is_over(reason: Reason, percent: int) -> bool:
+        return has_less_than(reason, disk.capacity * (100 - percent) / 100)
+
     if disk.role == "shm":
-        is_full = used >= SHM_FULL_PERCENT
-        return (reasons.SHARED_MEMORY_FULL, f"{disk.path} is over {SHM_FULL_PERCENT}% full") if is_full else None
-    if used >= FULL_PERCENT:
-        return reasons.SCRATCH_FULL, f"The filesystem of {disk.path} is over {FULL_PERCENT}% full"
-    if minimum and disk.available < minimum.bytes_of(disk.capacity):
-        return reasons.BELOW_MINIMUM, f"The filesystem of {disk.path} has less than {minimum.as_written} free"
-    if not minimum and used >= LOW_PERCENT:
-        return reasons.SCRATCH_LOW, f"The filesystem of {disk.path} is over {LOW_PERCENT}% full"
+        is_full = is_over(reasons.SHARED_MEMORY_FULL, SHM_FULL_PERCENT)
+        return (reasons.SHARED_MEMORY_FULL, f"{disk.path} has reached {SHM_FULL_PERCENT}% full") if is_full else None
+    if is_over(reasons.SCRATCH_FULL, FULL_PERCENT):
+        return reasons.SCRATCH_FULL, f"The filesystem of {disk.path} has reached {FULL_PERCENT}% full"
+    if minimum and has_less_than(reasons.BELOW_MINIMUM, minimum.bytes_of(disk.capacity)):
+        return reasons.BELOW_MINIMUM, f"The filesystem of {disk.path} has fallen below {minimum.as_written} free"
+    if not minimum and is_over(reasons.SCRATCH_LOW, LOW_PERCENT):
+        return reasons.SCRATCH_LOW, f"The filesystem of {disk.path} has reached {LOW_PERCENT}% full"
     return None

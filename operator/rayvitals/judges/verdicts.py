@@ -22,7 +22,7 @@ JUDGES: dict[Condition, Judge] = {
 }
 NEEDS_NO_PROBE = {Condition.IMAGES}
 
-# These keep a condition from becoming True for the first time, but do not unsettle one: autoscaling is quiet.
+# These keep a condition from becoming True, but do not unsettle one that is: autoscaling is quiet.
 PASSING = (reasons.STARTING, reasons.CONFIRMING)
 
 
@@ -54,8 +54,6 @@ def _is_silenced(state: ClusterState, finding: Finding) -> bool:
 def _conclude(state: ClusterState, condition: Condition, findings: list[Finding]) -> Verdict:
     if state.previous.get(condition) is Status.TRUE:
         findings = [finding for finding in findings if finding.reason not in PASSING]
-    elif state.previous.get(condition) is Status.FALSE:
-        findings = [finding for finding in findings if finding.reason != reasons.STARTING]
     if silenced := [finding.reason.name for finding in findings if _is_silenced(state, finding)]:
         rest = [f for f in findings if f.severity is not Severity.OK and not _is_silenced(state, f)]
         findings = [*rest, Finding.of(reasons.FINDINGS_IGNORED, f"rayvitals.io/ignore silences {few(silenced)}")]

@@ -1,7 +1,7 @@
 """Ray's own rule for who may join: the head's Ray version, and its Python to the patch level."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from rayvitals.judges import gaps
 from rayvitals.model import reasons
@@ -11,12 +11,26 @@ from rayvitals.model.report import Inventory
 from rayvitals.model.state import ClusterState, Member, Refusal, Versions
 from rayvitals.model.text import few
 
+# Refusals this close together are a group that still cannot join, not one pod's past.
+RECURRING_WITHIN = 120.0
+
 
 def mismatches(state: ClusterState) -> Iterator[Finding]:
     workers = [member for member in state.members.values() if not member.is_head]
-    yield from _findings((worker, worker.refusal or _observed(state, worker)) for worker in workers)
-    for finding in _findings((gone.member, gone.member.refusal) for gone in state.departed):
-        yield finding.in_retrospect()
+    yield from _findings(((worker, worker.refusal or _observed(state, worker)) for worker in workers), _pods)
+    refused = [gone for gone in state.departed if gone.member.refusal]
+    is_recurring = sum(state.now - gone.at < RECURRING_WITHIN for gone in refused) > 1
+    for finding in _findings(((gone.member, gone.member.refusal) for gone in refused), _groups):
+        yield finding if is_recurring else finding.in_retrospect()
+
+
+def _pods(members: list[Member]) -> str:
+    return few(member.name for member in members)
+
+
+def _groups(members: list[Member]) -> str:
+    """Each replacement has a new name, and the message must not change with it."""
+    return f"new pods of group {few(member.group for member in members)}"
 
 
 def _inventory(state: ClusterState, member: Member | None) -> Inventory | None:
@@ -42,8 +56,10 @@ def _python(version: str | None, worker: Member) -> str | None:
     return ".".join(version.split(".")[:2]) if version and worker.ray.matches_python_minor else version
 
 
-def _findings(comparisons: Iterable[tuple[Member, Refusal | None]]) -> Iterator[Finding]:
-    pods: dict[tuple[Reason, str, str, str], list[str]] = defaultdict(list)
+def _findings(
+    comparisons: Iterable[tuple[Member, Refusal | None]], describe: Callable[[list[Member]], str]
+) -> Iterator[Finding]:
+    pods: dict[tuple[Reason, str, str, str], list[Member]] = defaultdict(list)
     for worker, versions in comparisons:
         if versions is None:
             continue
@@ -53,6 +69,7 @@ def _findings(comparisons: Iterable[tuple[Member, Refusal | None]]) -> Iterator[
             (reasons.PYTHON_MISMATCH, "Python", _python(own.python, worker), _python(head.python, worker)),
         ):
             if own_version and head_version and own_version != head_version:
-                pods[reason, program, own_version, head_version].append(worker.name)
-    for (reason, program, own_version, head_version), names in pods.items():
-        yield Finding.of(reason, f"{program} is {own_version} on {few(names)}, but {head_version} on the head", names)
+                pods[reason, program, own_version, head_version].append(worker)
+    for (reason, program, own_version, head_version), workers in pods.items():
+        detail = f"{program} is {own_version} on {describe(workers)}, but {head_version} on the head"
+        yield Finding.of(reason, detail, [worker.name for worker in workers])

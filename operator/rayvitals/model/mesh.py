@@ -60,7 +60,7 @@ class Planner:
     def _peers(self, member: Member, report: Report) -> list[Target]:
         # A failing edge stays until it heals, or rotation would clear the finding.
         failing = [edge for edge in report.edges or () if edge.outcome != "ok" and not edge.is_gcs]
-        failing.sort(key=lambda edge: (-edge.failing_for, edge.peer))
+        failing.sort(key=lambda edge: (-edge.lasted, edge.peer))
         ports = {edge.peer: edge.port for edge in failing[:MAX_FAILING_KEPT]}
         targets = []
         for peer_id in sorted({*ports, *self._neighbours(member)}):

@@ -85,7 +85,7 @@ def member(pod: Json) -> Member:
         ready=bool(ray_status.get("ready")),
         ray_running="running" in ray_status.get("state", {}),
         terminating="deletionTimestamp" in metadata,
-        dead=status.get("phase") in ("Failed", "Succeeded"),
+        dead=_is_dead(pod, ray_status),
         image=container.get("image", ""),
         image_id=ray_status.get("imageID") or sidecar_status.get("imageID", ""),
         ray=raypod.ray_settings(pod),
@@ -93,6 +93,12 @@ def member(pod: Json) -> Member:
         skipped_because=our_annotations(pod).get(names.SKIPPED),
         refusal=_refusal(ray_status),
     )
+
+
+def _is_dead(pod: Json, ray_status: Json) -> bool:
+    """KubeRay deletes a pod whose Ray container has ended for good, often before its phase says so."""
+    has_ended = pod["spec"].get("restartPolicy") == "Never" and "terminated" in ray_status.get("state", {})
+    return has_ended or pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
 
 
 def _seconds(timestamp: str) -> float:

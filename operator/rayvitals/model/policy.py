@@ -12,6 +12,7 @@ from rayvitals.model.finding import Finding
 from rayvitals.model.names import PREFIX
 
 MAX_ITEMS = 200
+MAX_PROBLEMS = 10
 MAX_PATHS = 8
 MAX_PATH_LENGTH = 512
 FORBIDDEN_PATHS = ("/proc", "/sys", "/rayvitals", "/run/secrets", "/var/run/secrets")
@@ -49,8 +50,10 @@ class Policy(Frozen):
             if key.startswith(PREFIX)
         }
         fields: dict[str, object] = {}
-        problems = []
+        problems: list[Finding] = []
         for name, value in sorted(declared.items()):
+            if name not in _PARSERS and len(problems) >= MAX_PROBLEMS:
+                continue
             if name not in UNSUPPORTED:
                 try:
                     fields[name.replace("-", "_")] = _parser_of(name)(value)

@@ -179,6 +179,14 @@ HEAD_LACKS_PACKAGE = _declare(
     "Install it on the head, or list it in rayvitals.io/ignore-packages",
 )
 
+VIEWS_DIFFER = _declare(
+    "ViewsDiffer",
+    Condition.PACKAGES,
+    UNKNOWN,
+    "The head and a group run different images, and only one of them is seen live, so they cannot be compared",
+    "Set rayvitals.io/view to live or to image, then recreate the pods",
+)
+
 ENOUGH_HEADROOM = _declare("EnoughHeadroom", Condition.SCRATCH, OK, "Ray's temp directory and /dev/shm have headroom")
 SCRATCH_FULL = _declare(
     "ScratchFull",

@@ -23,7 +23,7 @@ class Lookup(Frozen):
     name: LongText
     outcome: Literal["ok", "no-such-name", "no-answer"]
     addresses: tuple[Word, ...] = Field(default=(), max_length=16)
-    failing_for: Amount = 0
+    lasted: Amount = 0
 
 
 class Target(Frozen):
@@ -38,10 +38,10 @@ class Target(Frozen):
 
 
 class Edge(Target):
-    """Any outcome but "ok" and "no-reply" has held for three attempts."""
+    """A failure other than "no-reply" has held for three attempts. "untried" failed before the plan expired."""
 
-    outcome: Literal["ok", "no-reply", "refused", "timeout", "unreachable"]
-    failing_for: Amount = 0
+    outcome: Literal["ok", "untried", "no-reply", "refused", "timeout", "unreachable"]
+    lasted: Amount = 0
 
 
 class Inventory(Frozen):

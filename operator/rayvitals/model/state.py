@@ -98,6 +98,7 @@ class ClusterState:
     services: tuple[HeadService, ...] = ()
     policy: Policy = field(default_factory=Policy)
     previous: Mapping[Condition, Status] = field(default_factory=dict)
+    standing: frozenset[tuple[str, str]] = frozenset()  # the last evaluation's faults, as (reason, pod name)
     suspended: bool = False
     paused: bool = False
     ca: str = ""
@@ -126,13 +127,17 @@ class ClusterState:
         return 0.0 if member.started_at is None else self.now - member.started_at
 
     def head_name_for(self, member: Member) -> str | None:
-        """The name that a worker dials. The head dials none, so it tries its Service's."""
+        """The name that a worker dials. The head dials none, so it tries its Service's, spelled as they spell it."""
         if not member.is_head:
             return member.ray.head_name
         return self._head_service_name
 
+    def service_named(self, name: str) -> HeadService | None:
+        labels = name.split(".")[:2]
+        return next((each for each in self.services if labels in ([each.name], [each.name, each.namespace])), None)
+
     @cached_property
     def _head_service_name(self) -> str | None:
         own = sorted(f"{service.name}.{service.namespace}.svc" for service in self.services)
-        dialled = sorted({pod.ray.head_name for pod in self.pods if pod.ray.head_name and not pod.is_head})
+        dialled = sorted(filter(self.service_named, {pod.ray.head_name for pod in self.pods if pod.ray.head_name}))
         return next(iter(dialled + own), None)

@@ -1,7 +1,8 @@
 import pytest
 
-from builders import HEAD_ADDRESS, NOW, Cluster
+from builders import HEAD_ADDRESS, HEAD_NAME, NOW, Cluster
 from rayvitals.model.conditions import Status
+from rayvitals.model.report import Lookup
 from rayvitals.model.state import HeadService, RaySettings
 
 DNS = "DNSResolvable"
@@ -28,8 +29,9 @@ def test_a_service_with_a_virtual_address_must_resolve_to_that():
 
 
 def test_a_name_that_is_not_the_service_s_only_has_to_resolve():
-    cluster = Cluster().set(services=(HeadService(name="other", namespace="default"),))
-    assert cluster.lookup("w1", "ok", ["10.9.9.9"]).outcome(DNS) == ("True", "Resolved")
+    cluster = Cluster().pod("w1", ray=RaySettings(head_name="gateway"))
+    lookup = Lookup(name="gateway", outcome="ok", addresses=["10.9.9.9"])
+    assert cluster.report("w1", lookups=(lookup,)).outcome(DNS) == ("True", "Resolved")
 
 
 def test_a_worker_that_dials_an_address_needs_no_name():
@@ -42,7 +44,7 @@ def test_a_lone_head_tries_its_own_service():
 
 
 def test_one_dropped_query_changes_nothing():
-    cluster = Cluster().lookup("w1", "no-answer", failing_for=0)
+    cluster = Cluster().lookup("w1", "no-answer", lasted=0)
     assert cluster.outcome(DNS) == ("Unknown", "Confirming")
     assert cluster.was(Status.TRUE).outcome(DNS) == ("True", "Resolved")
 
@@ -51,3 +53,16 @@ def test_caches_get_time_to_learn_of_a_new_head_or_service():
     assert Cluster().lookup("w1", "ok", ["10.9.9.9"]).age("head", 20).outcome(DNS) == ("Unknown", "HeadStarting")
     service = HeadService(name="demo-head-svc", namespace="default", created_at=NOW - 5)
     assert Cluster().lookup("w1", "no-such-name").set(services=(service,)).outcome(DNS)[0] == "Unknown"
+
+
+def test_the_first_worker_s_coming_and_the_last_one_s_going_change_nothing():
+    assert Cluster(workers=0).outcome(DNS) == ("True", "Resolved")  # its report has the workers' spelling
+
+
+def test_one_worker_s_typo_is_not_passed_on_to_the_head():
+    cluster = Cluster().pod("w1", ray=RaySettings(head_name="a-typo"))
+    assert cluster.state().head_name_for(cluster.pods["head"]) == HEAD_NAME
+
+
+def test_workers_are_not_blamed_for_a_head_that_is_gone():
+    assert Cluster().pod("head", terminating=True).lookup("w1", "no-such-name").outcome(DNS) == ("Unknown", "NoHead")

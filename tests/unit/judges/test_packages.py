@@ -72,6 +72,7 @@ def test_a_bare_image_is_not_compared_with_a_live_container_and_the_message_says
     cluster = on_workers({"lz4": "4.3", "ray": "2.62.0"}).inventory("head", view="image")
     assert cluster.pod("head", sidecar=Sidecar(ca="ca", live=False)).outcome(PACKAGES) == SAME
     assert "In headgroup only the image is seen" in cluster.message(PACKAGES)
+    assert cluster.pod("head", image_id="cpu@sha256:b").outcome(PACKAGES) == ("Unknown", "ViewsDiffer")
 
 
 def test_an_environment_without_ray_is_not_the_one_that_ray_runs():
@@ -82,4 +83,11 @@ def test_ray_s_own_refusal_needs_no_report_and_outlives_the_pod_as_a_warning():
     cluster = Cluster().age("w1", 3, refusal=REFUSAL, ready=False)
     assert cluster.outcome(PACKAGES) == ("False", "RayVersionMismatch", "w1")
     assert cluster.died("w1").outcome(PACKAGES) == ("True", "RayVersionMismatch", "w1")
-    assert "Before the pod died: Ray is 2.60.0 on w1, but 2.61.0 on the head" in cluster.message(PACKAGES)
+    assert "Before the pod died: Ray is 2.60.0 on new pods of group workers, but 2.61.0" in cluster.message(PACKAGES)
+
+
+def test_replacements_that_are_refused_one_after_another_are_one_steady_error():
+    cluster = Cluster().pod("w1", refusal=REFUSAL).pod("w2", refusal=REFUSAL).died("w1").died("w2")
+    assert cluster.outcome(PACKAGES)[:2] == ("False", "RayVersionMismatch")
+    message = cluster.message(PACKAGES)
+    assert cluster.pod("w3", refusal=REFUSAL).died("w3").message(PACKAGES) == message

@@ -47,3 +47,9 @@ def test_the_sidecar_s_own_disk_is_not_passed_off_as_a_volume_that_it_lacks():
 
 def test_a_full_disk_outlives_its_evicted_pod_as_a_warning():
     assert Cluster().disks("w1", disk(used=99)).died("w1").outcome(SCRATCH) == ("True", "ScratchFull", "w1")
+
+
+def test_a_disk_that_hovers_at_a_threshold_does_not_flap():
+    cluster = Cluster().set(standing=frozenset({("ScratchFull", "w1")}))
+    assert cluster.disks("w1", disk(used=94)).outcome(SCRATCH) == ("False", "ScratchFull", "w1")
+    assert cluster.disks("w1", disk(used=92)).outcome(SCRATCH) == ("True", "ScratchLow", "w1")

@@ -9,10 +9,7 @@ PROBED = ["ProbesReporting", "DNSResolvable", "PeersReachable", "PackagesConsist
 
 @pytest.mark.parametrize("workers", [0, 1, 2, 30])
 def test_a_healthy_cluster_raises_nothing(workers):
-    cluster = Cluster(workers)
-    if not workers:
-        cluster.set(services=()).add("gone", terminating=True)  # its spec still names the head
-    verdicts = cluster.verdicts()
+    verdicts = Cluster(workers).verdicts()
     assert {verdict.status for verdict in verdicts.values()} == {"True"}
     assert [finding for verdict in verdicts.values() for finding in verdict.faults] == []
     assert "SpecValid" not in verdicts
@@ -49,9 +46,10 @@ def test_a_hung_check_blinds_only_its_own_condition(section, condition):
     assert {name for name, verdict in cluster.verdicts().items() if verdict.status != "True"} == {condition, "Healthy"}
 
 
-def test_a_starting_worker_delays_the_first_true_but_does_not_unsettle_one():
+def test_a_starting_worker_delays_a_true_but_does_not_unsettle_one():
     cluster = Cluster().add("new").age("new", 5, ready=False).silent("new")
     assert cluster.outcome("Healthy") == ("Unknown", "Starting")
+    assert cluster.was(Status.FALSE).outcome("Healthy") == ("Unknown", "Starting")
     assert cluster.was(Status.TRUE).outcome("Healthy") == ("True", "AllChecksPassed")
     assert cluster.age("new", 61).outcome("Healthy") == ("Unknown", "NoReport", "new")
 
@@ -104,4 +102,4 @@ def test_a_message_is_one_short_line_whatever_the_pods_say():
     message = cluster.message("Healthy")
     assert message.isprintable()
     assert len(message) < 1000
-    assert "and 7 more" in message
+    assert "7 more" in message

@@ -81,3 +81,11 @@ def test_a_pod_counts_from_when_its_sidecar_first_started():
     assert started_at(state={"waiting": {}}) is None
     assert started_at(state=running) == 100
     assert started_at(state=running, restartCount=1) == 10
+
+
+def test_a_pod_is_dead_once_its_ray_container_has_ended_for_good():
+    pod = specs.worker_pod()
+    pod["status"] = {"phase": "Running", "containerStatuses": [{"name": "ray-worker", "state": {"terminated": {}}}]}
+    assert not objects.member(pod).dead
+    pod["spec"]["restartPolicy"] = "Never"
+    assert objects.member(pod).dead

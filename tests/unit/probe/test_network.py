@@ -68,3 +68,12 @@ def test_the_checks_speak_the_controller_s_protocol(echo_port):
     found, illegal = (Lookup(**fact) for fact in LookupCheck()(plan).facts)
     assert "127.0.0.1" in found.addresses
     assert illegal.outcome == "no-such-name"
+
+
+def test_an_expired_plan_is_not_dialled_but_its_failures_are_remembered(echo_port):
+    targets = (Target("up", "127.0.0.1", echo_port, "echo"), Target("down", "127.0.0.1", free_port(), "echo"))
+    check = edges.EdgeCheck(reserved=())
+    check(Plan(targets=targets))
+    for _ in range(2):
+        facts = check(Plan(targets=targets, expired=True)).facts
+        assert [(fact["peer"], fact["outcome"]) for fact in facts] == [("down", "untried")]
