@@ -77,6 +77,7 @@ class Builder:
         # It keeps locks and a blob index at fixed paths, which should not be the host's.
         private = with_mounts(f"mount -t tmpfs tmpfs {folder}" for folder in ("/run", "/var/lib"))
         return run(
-            "unshare", "--net", *private, "buildah", "--storage-driver=overlay",
+            "unshare", "--net", *private, "env", f"CONTAINERS_CONF={DOCKERFILES}/containers.conf",
+            "buildah", "--storage-driver=overlay",
             f"--root={self._folder}/storage", f"--runroot={PRIVATE}/buildah", *args,
         ).stdout  # fmt: skip

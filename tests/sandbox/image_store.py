@@ -1,6 +1,7 @@
 """One containerd store with the pause and Ray images unpacked, which every node clones."""
 
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -24,16 +25,22 @@ def image_store(builder, progress):
         with tempfile.TemporaryDirectory() as scratch:
             _unpack(_build(builder, Path(scratch)), folder, Path(scratch))
 
-    recipes = sorted(DOCKERFILES.iterdir())
+    recipes = sorted(DOCKERFILES.glob("*.Dockerfile"))
     return cached("images", [RAY_REQUIREMENT, builder.base_id, run("containerd", "--version").stdout, *recipes], fill)
 
 
 def clone_store(store, root):
-    """Layers never change, so hard links do, and the nodes share one page cache. Databases do change."""
-    run("cp", "--archive", "--link", store / "root", root)
-    for database in root.glob("*/*.db"):
-        database.unlink()
-        shutil.copy(store / "root" / database.relative_to(root), database)
+    """Share the unpacked layers and the blobs, which never change, and copy the databases."""
+    source = store / "root"
+    layers = list(source.glob("*.overlayfs/snapshots/*/fs"))
+    shutil.copytree(
+        source,
+        root,
+        ignore=lambda folder, names: names if Path(folder) in layers else [],
+        copy_function=lambda old, new: (shutil.copy if old.endswith(".db") else os.link)(old, new),
+    )
+    for layer in layers:
+        run("mount", "--bind", "--read-only", layer, root / layer.relative_to(source))
 
 
 def _build(builder, context):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sandbox.cache import CACHE
 
-# In the cache, because the nodes' image stores are hard links to a cached one.
+# In the cache, because the nodes' image stores hold hard links into a cached one.
 WORKDIR = CACHE / "sandbox"
 # Outside the working folder, so that it is still there after a failure.
 LOG = CACHE / "sandbox.log"

@@ -160,7 +160,7 @@ def _health_check(cluster, params, *, head):
         return {"httpGet": {"path": "/api/healthz", "port": int(port)}}
     paths = [f"{port}/api/local_raylet_healthz"]
     paths += [f"{params.get('dashboard-port', 8265)}/api/gcs_healthz"] if head else []
-    script = " && ".join(f"wget -qO- http://localhost:{path} | grep success" for path in paths)
+    script = " && ".join(f"wget -t1 -T2 -qO- http://localhost:{path} | grep success" for path in paths)
     return {"exec": {"command": ["bash", "-c", script]}}
 
 
