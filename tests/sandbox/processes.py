@@ -32,8 +32,8 @@ def run(*argv, stdin=None, check=True, env=None):
 
 def python_module(name, *args):
     """The command line that runs a module of this package."""
-    path = f"PYTHONPATH={REPOSITORY / 'tests'}"
-    return ["env", path, sys.executable, "-m", f"sandbox.{name}", *map(str, args)]
+    path = os.pathsep.join(filter(None, [str(REPOSITORY / "tests"), os.environ.get("PYTHONPATH")]))
+    return ["env", f"PYTHONPATH={path}", sys.executable, "-m", f"sandbox.{name}", *map(str, args)]
 
 
 def direct_environment():
