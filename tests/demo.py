@@ -1,0 +1,117 @@
+"""`make demo`: breaks a Ray cluster in three ways, shows rayvitals naming each cause, and heals it."""
+
+import contextlib
+import signal
+import sys
+import textwrap
+import time
+
+import sandbox
+from rig.diagnosis import name_of
+from rig.loopback_operator import LoopbackOperator
+from rig.loopback_ray import LoopbackRay
+from rig.sandbox_ray import SandboxRay
+
+STARTED = time.monotonic()
+
+
+def say(text):
+    minutes, seconds = divmod(int(time.monotonic() - STARTED), 60)
+    print(f"[{minutes}:{seconds:02}] {text}", flush=True)
+
+
+def show(text):
+    print("\n" + textwrap.indent(text.rstrip(), "    ") + "\n", flush=True)
+
+
+def show_conditions(ray):
+    conditions = sorted(ray.conditions().values(), key=lambda each: each["type"] != "rayvitals.io/Healthy")
+    show("\n".join(f"{each['type'] + '=' + each['status']:<42}{each['reason']}" for each in conditions))
+
+
+def described(ray, condition):
+    """One condition's lines of `kubectl describe`."""
+    lines = ray.kubectl("describe", "raycluster", ray.name).splitlines()
+    end = next(number for number, line in enumerate(lines) if line.split() == ["Type:", f"rayvitals.io/{condition}"])
+    return textwrap.dedent("\n".join(lines[end - 5 : end + 1]))
+
+
+def break_and_heal(ray, faults):
+    """Each fault is (what is done, the condition that must name it, a context that does and undoes it)."""
+    say("Waiting for the probes' verdict")
+    ray.wait_until_healthy(timeout=180)
+    show_conditions(ray)
+    with contextlib.ExitStack() as damage:
+        for action, _, fault in faults:
+            say(action)
+            damage.enter_context(fault)
+        for _, condition, _ in faults:
+            ray.wait_for(condition, "False", timeout=120)
+        say(f"kubectl describe raycluster {ray.name}")
+        show("\n\n".join(described(ray, condition) for _, condition, _ in faults))
+        say("Healing all three")
+    ray.wait_until_healthy()
+    show_conditions(ray)
+
+
+def on_real_nodes():
+    with sandbox.Sandbox(progress=say) as cluster:
+        cluster.install_chart()
+        say("Creating a RayCluster with a head and two workers")
+        ray = SandboxRay(cluster, "demo")
+        ray.create()
+        ray.wait_for_pods()
+        show(
+            ray.kubectl(
+                "get", "pods", "--output=custom-columns=POD:.metadata.name,NODE:.spec.nodeName,IP:.status.podIP"
+            )
+        )
+        say("Running a Ray task on every node")
+        say(f"It ran on {', '.join(ray.run_task_on_every_node())}")
+        one, other = ray.workers
+        break_and_heal(
+            ray,
+            [
+                (
+                    f"Cutting the path between {name_of(one)} and {name_of(other)}",
+                    "PeersReachable",
+                    ray.cut(one, other),
+                ),
+                (f"Running `pip install left-pad` in {name_of(one)}", "PackagesConsistent", ray.package_installed(one)),
+                (f"Filling /tmp/ray in {name_of(other)}", "ScratchAvailable", ray.filled(other)),
+            ],
+        )
+
+
+def on_loopback():
+    say("Starting etcd, kube-apiserver, the webhook and the controller")
+    with sandbox.ControlPlane() as kube, LoopbackOperator(kube), LoopbackRay(kube, "default") as ray:
+        say("Starting the probes of a head and two workers. No Ray runs: a listener stands in for its GCS")
+        worker = ray.start().workers[0]
+        break_and_heal(
+            ray,
+            [
+                ("Stopping the head's GCS", "PeersReachable", ray.gcs_stopped()),
+                (f"Adding a package to {worker.name}", "PackagesConsistent", ray.package_installed(worker)),
+                ("Demanding 1Pi of scratch space", "ScratchAvailable", ray.annotated("scratch-min-free", "1Pi")),
+            ],
+        )
+
+
+def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if why := sandbox.why_no_kubelets():
+            say(f"Kubelets cannot run here ({why}), so this uses the loopback tier: a real API server, and real probes")
+            on_loopback()
+        else:
+            on_real_nodes()
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. The cluster has been removed.")
+    except (sandbox.SandboxError, TimeoutError) as error:
+        sys.exit(f"The demo failed: {error}")
+    say("Done. The cluster has been removed")
+
+
+if __name__ == "__main__":
+    main()
