@@ -4,9 +4,9 @@ import dataclasses
 
 from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model.conditions import Condition
-from rayvitals.model.mesh import Planner
+from rayvitals.model.planner import Planner, gcs_targets, offered_by
 from rayvitals.model.policy import Policy
-from rayvitals.model.report import Disk, Edge, Inventory, Lookup, Report, Scratch
+from rayvitals.model.report import Disk, Edge, Hostname, Inventory, Lookup, Report, Scratch, Wiring
 from rayvitals.model.state import ClusterState, Departed, HeadService, Member, RaySettings, Received, Sidecar
 
 NOW = 1_000_000.0
@@ -21,11 +21,12 @@ def disk(role="temp", path="/tmp/ray", used=10, capacity=100 * GIB):
 
 
 class Cluster:
-    """Pods are named head, w1, w2 and so on, each on a node of its own, and an hour old."""
+    """Pods are named head, w1, w2 and so on, an hour old, and by default each on a node of its own."""
 
-    def __init__(self, workers=3):
+    def __init__(self, workers=3, nodes=None):
         self.pods, self.reports, self.departed = {}, {}, []
         self.fields = {"services": (HeadService(name="demo-head-svc", namespace="default"),), "ca": "ca"}
+        self._nodes = nodes or workers + 2
         self.add("head", group="headgroup", is_head=True)
         for number in range(1, workers + 1):
             self.add(f"w{number}")
@@ -37,7 +38,7 @@ class Cluster:
             id=name,
             name=name,
             group="workers",
-            node=f"node{number}",
+            node=f"node{(number - 1) % self._nodes + 1}",
             addresses=(f"10.0.{number // 256}.{number % 256}",),
             created_at=NOW - 3600,
             started_at=NOW - 3600,
@@ -53,6 +54,10 @@ class Cluster:
             protocol=1,
             machine="x86_64",
             listener_port=40000 + number,
+            worker_ports=(10002, 19999),
+            clock_offset=0.0,
+            hostname=Hostname(outcome="ok", addresses=self.pods[name].addresses),
+            wiring=Wiring(raylet_ports=(35001, 35002), advertised=member.addresses[0], interfaces=("lo", "eth0")),
             lookups=[Lookup(name=HEAD_NAME, outcome="ok", addresses=[HEAD_ADDRESS])],
             inventory=Inventory(view="live", python="3.11.9", digest="digest", packages=PACKAGES),
             scratch=Scratch(view="live", disks=[disk(), disk("shm", "/dev/shm")]),
@@ -60,13 +65,24 @@ class Cluster:
         self.reports[name] = Received(report, NOW)
         return self
 
-    def dial(self):
-        """Every probe follows its plan, and reaches everything."""
+    def dial(self, outcome=lambda source, peer, target: "ok"):
+        """Every probe follows its plan. `outcome` is the network."""
         planner = Planner(self.state())
         for name, (report, _) in self.reports.items():
-            targets = planner.plan(self.pods[name], report).targets
-            self.report(name, edges=tuple(Edge(**dict(target), outcome="ok", lasted=600) for target in targets))
+            source = self.pods[name]
+            targets = planner.plan(source, report, NOW).targets
+            edges = (Edge(**dict(to), outcome=outcome(source, self.pods[to.peer], to), lasted=600) for to in targets)
+            self.report(name, edges=tuple(edges))
         return self
+
+    def block(self, is_blocked, outcome="timeout", rounds=2):
+        """A fault between pods, with time for the plans to follow it up."""
+        for _ in range(rounds):
+            self.dial(lambda source, peer, to: outcome if source is not peer and is_blocked(source, peer, to) else "ok")
+        return self
+
+    def wiring(self, name, **fields):
+        return self.report(name, wiring=self.reports[name].report.wiring.model_copy(update=fields))
 
     def pod(self, name, **fields):
         self.pods[name] = dataclasses.replace(self.pods[name], **fields)
@@ -84,6 +100,12 @@ class Cluster:
         self.reports[name] = self.reports[name]._replace(at=NOW - seconds_ago)
         return self
 
+    def later(self, seconds):
+        """Time passes, and every probe has just reported."""
+        now = self.fields.get("now", NOW) + seconds
+        self.reports = {name: received._replace(at=now) for name, received in self.reports.items()}
+        return self.set(now=now)
+
     def silent(self, *names):
         for name in names:
             del self.reports[name]
@@ -100,16 +122,16 @@ class Cluster:
     def disks(self, name, *disks, view="live"):
         return self.report(name, scratch=Scratch(view=view, disks=disks))
 
-    def lookup(self, name, outcome, addresses=(), lasted=10):
-        lookup = Lookup(name=HEAD_NAME, outcome=outcome, addresses=addresses, lasted=lasted)
+    def lookup(self, name, outcome, addresses=(), lasted=10, history=""):
+        lookup = Lookup(name=HEAD_NAME, outcome=outcome, addresses=addresses, lasted=lasted, history=history)
         return self.report(name, lookups=(lookup,))
 
-    def fail(self, source, peer, outcome="timeout", lasted=6, gcs=False):
-        port = 6379 if gcs else self.reports[peer].report.listener_port
-        where = {"peer": peer, "address": self.pods[peer].addresses[0], "port": port}
-        edge = Edge(**where, protocol="grpc" if gcs else "echo", outcome=outcome, lasted=lasted)
-        others = [each for each in self.reports[source].report.edges if (each.peer, each.port) != (peer, port)]
-        return self.report(source, edges=(*others, edge))
+    def fail(self, source, peer, outcome="timeout", lasted=10, gcs=False):
+        """Sets the outcome of all the source's edges to the peer's GCS, or to the rest of the peer."""
+        targets = gcs_targets(self.state()) if gcs else offered_by(self.pods[peer], self.reports[peer].report)
+        edges = [Edge(**dict(target), outcome=outcome, lasted=lasted) for target in targets]
+        others = [each for each in self.reports[source].report.edges if (each.peer, each.is_to_gcs) != (peer, gcs)]
+        return self.report(source, edges=(*others, *edges))
 
     def died(self, name):
         self.departed.append(Departed(self.pods.pop(name), self.reports.pop(name).report, NOW))

@@ -6,6 +6,7 @@ import http.client
 import json
 import socket
 import ssl
+import time
 
 from rayvitals_probe import log, sockets
 from rayvitals_probe.settings import Json, Plan, Settings
@@ -13,6 +14,7 @@ from rayvitals_probe.settings import Json, Plan, Settings
 PATH = "/v1/reports"
 CONNECT_TIMEOUT = 3.0
 REPLY_TIMEOUT = 10.0
+MAX_ROUND_TRIP = 1.0  # a slower one says too little about the clocks
 MAX_REPLY = 256 * 1024
 
 
@@ -26,6 +28,7 @@ class Channel:
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._tls.load_verify_locations(cadata=settings.ca)
         self._http = http.client.HTTPConnection(settings.controller_name, settings.controller_port)
+        self.clock_offset: float | None = None  # how far this clock is ahead of the controller's
         self._http.auto_open = 0  # it would open a plain connection, and send the token over it
 
     def exchange(self, report: Json) -> Plan:
@@ -37,15 +40,22 @@ class Channel:
                 }
             if self._http.sock is None:
                 self._http.sock = self._connect()
+            sent = time.time()
             self._http.request("POST", PATH, json.dumps(report).encode(), headers)
             response = self._http.getresponse()
             reply = response.read(MAX_REPLY)
             if response.status != http.HTTPStatus.OK:
                 raise NotDelivered(f"HTTP {response.status}: {reply[:200].decode(errors='replace')}")
-            return Plan.parse(json.loads(reply))
+            fields = json.loads(reply)
+            self._compare_clocks(sent, fields["time"], time.time())
+            return Plan.parse(fields)
         except (OSError, http.client.HTTPException, ValueError, KeyError, TypeError) as error:
             self._http.close()
             raise NotDelivered(log.describe(error)) from error
+
+    def _compare_clocks(self, sent: float, theirs: float, received: float) -> None:
+        if 0 <= received - sent <= MAX_ROUND_TRIP:
+            self.clock_offset = round((sent + received) / 2 - theirs, 1)
 
     def _connect(self) -> ssl.SSLSocket:
         """The Service's address works when DNS is broken; its name, after a reinstall gave it a new address."""
@@ -53,9 +63,9 @@ class Channel:
         for host in settings.controller_hosts:
             try:
                 address = str(socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0][4][0])
-                with sockets.connect(
-                    address, settings.controller_port, CONNECT_TIMEOUT, settings.reserved_ports
-                ) as tcp:
+                with sockets.outgoing(address, settings.reserved_ports) as tcp:
+                    tcp.settimeout(CONNECT_TIMEOUT)
+                    tcp.connect((address, settings.controller_port))
                     tcp.settimeout(REPLY_TIMEOUT)
                     return self._tls.wrap_socket(tcp, server_hostname=settings.controller_name)
             except OSError as error:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import socket
 import time
 
+from rayvitals_probe import sockets
 from rayvitals_probe.board import Observation
-from rayvitals_probe.settings import Plan
+from rayvitals_probe.settings import Json, Plan
 from rayvitals_probe.streaks import Streaks
 
 MAX_ADDRESSES = 16
+SLOW = 1.0
+ROUNDS_REMEMBERED = 12
 
 
 def resolve(name: str) -> tuple[str, list[str]]:
@@ -22,17 +27,47 @@ def resolve(name: str) -> tuple[str, list[str]]:
     return "ok", sorted({str(answer[4][0]) for answer in answers})[:MAX_ADDRESSES]
 
 
+def _seconds_kept_off_cpu() -> float:
+    """For all of the probe's threads, since one that holds the interpreter's lock delays the others."""
+    total = 0
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/self/task/{thread}/schedstat") as file:
+            total += int(file.read().split()[1])
+    return total / 1e9
+
+
 class LookupCheck:
     def __init__(self) -> None:
         self._streaks = Streaks()
+        self._histories: dict[str, str] = {}
 
     def __call__(self, plan: Plan) -> Observation:
-        answers = {name: resolve(name) for name in plan.names}
+        facts = [self._look_up(name) for name in plan.names]
+        self._histories = {fact["name"]: fact["history"] for fact in facts}
         # Counted from the end of the round: one slow look-up is not yet a streak.
-        self._streaks.update((name for name, (outcome, _) in answers.items() if outcome != "ok"), time.monotonic())
-        facts = [
-            {"name": name, "outcome": outcome, "addresses": found, "lasted": self._streaks.seconds(name)}
-            for name, (outcome, found) in answers.items()
-        ]
-        lines = [f"{name}: {', '.join(found) or outcome}" for name, (outcome, found) in answers.items()]
+        self._streaks.update((fact["name"] for fact in facts if fact["outcome"] != "ok"), time.monotonic())
+        lines = []
+        for fact in facts:
+            fact["lasted"] = self._streaks.seconds(fact["name"])
+            slowly = " (slowly)" if fact["history"].endswith("s") else ""
+            lines.append(f"{fact['name']}: {', '.join(fact['addresses']) or fact['outcome']}{slowly}")
         return Observation(facts, "; ".join(lines) or "no name to resolve")
+
+    def _look_up(self, name: str) -> Json:
+        starved, started = _seconds_kept_off_cpu(), time.monotonic()
+        outcome, addresses = resolve(name)
+        took = time.monotonic() - started
+        is_slow = took > SLOW and took - (_seconds_kept_off_cpu() - starved) > SLOW
+        mark = "x" if outcome != "ok" else "s" if is_slow else "."
+        history = (self._histories.get(name, "") + mark)[-ROUNDS_REMEMBERED:]
+        return {"name": name, "outcome": outcome, "addresses": addresses, "history": history}
+
+
+def observe_hostname(plan: Plan) -> Observation:
+    if not plan.check_hostname:
+        return Observation(None, "not asked for")
+    name = socket.gethostname()
+    outcome, addresses = resolve(name)
+    foreign = [address for address in addresses if not sockets.is_local(address)]
+    facts = {"outcome": outcome, "addresses": addresses, "foreign": foreign}
+    return Observation(facts, f"{name}: {', '.join(addresses) or outcome}")

@@ -7,16 +7,17 @@ import resource
 import threading
 from typing import Callable
 
-from rayvitals_probe import log, packages, settings
+from rayvitals_probe import endpoints, log, lookups, packages, settings, sockets
 from rayvitals_probe.board import Board, Observation
+from rayvitals_probe.borrowing import BorrowedPorts
 from rayvitals_probe.channel import Channel
 from rayvitals_probe.edges import EdgeCheck
 from rayvitals_probe.listener import Listener
-from rayvitals_probe.lookups import LookupCheck
 from rayvitals_probe.reporter import Reporter
 from rayvitals_probe.scratch import ScratchCheck
 from rayvitals_probe.settings import Plan, Settings
 from rayvitals_probe.views import RayFinder, View
+from rayvitals_probe.wiring import WiringCheck
 
 ROUND_INTERVAL = 5.0
 THREAD_STACK = 256 * 1024  # stacks count towards the cap, and the default is 8 MiB
@@ -40,7 +41,7 @@ def inside_ray(finder: RayFinder, observe: Callable[[View, Plan], Observation]) 
     return check
 
 
-def repeat(board: Board, section: str, check: Check) -> None:
+def repeat(board: Board, section: str, check: Check, interval: float = ROUND_INTERVAL) -> None:
     while True:
         plan = board.plan
         try:
@@ -48,7 +49,7 @@ def repeat(board: Board, section: str, check: Check) -> None:
         except Exception as error:
             observation = Observation(None, f"not observed: {log.describe(error)}")
         board.publish(section, observation)
-        board.wait_for_other_plan(plan, ROUND_INTERVAL)
+        board.wait_for_other_plan(plan, interval)
 
 
 def start_thread(work: Callable[..., None], *arguments: object) -> None:
@@ -69,13 +70,18 @@ def main() -> None:
     board = Board(Plan(names=(config.head_name,) if config.head_name else ()))
     finder = RayFinder(config.ray_container, live=config.live)
     checks: dict[str, Check] = {
-        "lookups": LookupCheck(),
+        "lookups": lookups.LookupCheck(),
+        "hostname": lookups.observe_hostname,
+        "wiring": inside_ray(finder, WiringCheck()),
         "edges": EdgeCheck(config.reserved_ports),
         "inventory": inside_ray(finder, lambda view, _: packages.observe(view)),
         "scratch": inside_ray(finder, ScratchCheck()),
     }
-    listener = Listener(config.reserved_ports)
-    start_thread(listener.serve_forever)
+    listener = Listener(sockets.listening(sockets.ANY_PORT, config.reserved_ports))
+    start_thread(listener.serve)
     for section, check in checks.items():
         start_thread(repeat, board, section, check)
-    Reporter(board, Channel(config), listener.port).run_forever()
+    start_thread(
+        repeat, board, "endpoints", lambda plan: endpoints.observe(plan, config.reserved_ports), endpoints.INTERVAL
+    )
+    Reporter(board, Channel(config), listener.port, BorrowedPorts(config.reserved_ports)).run_forever()

@@ -7,6 +7,7 @@ import time
 
 from rayvitals_probe import log
 from rayvitals_probe.board import Board
+from rayvitals_probe.borrowing import BorrowedPorts
 from rayvitals_probe.channel import Channel, NotDelivered
 from rayvitals_probe.settings import Json
 
@@ -18,7 +19,8 @@ PLAN_LIFETIME = 30.0
 
 
 class Reporter:
-    def __init__(self, board: Board, channel: Channel, listener_port: int) -> None:
+    def __init__(self, board: Board, channel: Channel, listener_port: int, borrowed: BorrowedPorts) -> None:
+        self._borrowed = borrowed
         self._board = board
         self._channel = channel
         self._identity = {"protocol": PROTOCOL, "machine": os.uname().machine, "listener_port": listener_port}
@@ -34,7 +36,7 @@ class Reporter:
             except NotDelivered as error:
                 log.on_change("controller", f"cannot report: {error}")
                 if time.monotonic() - delivered > PLAN_LIFETIME:
-                    self._board.set_plan(self._board.plan._replace(expired=True))
+                    self._board.set_plan(self._board.plan._replace(expired=True, endpoints=()))
                 time.sleep(pause * (1 + os.urandom(1)[0] / 1024))  # so that pods do not all return at once
                 pause = min(pause * 2, INTERVAL)
             else:
@@ -43,12 +45,15 @@ class Reporter:
                 self._board.news.wait(INTERVAL - MIN_INTERVAL)
 
     def _deliver(self) -> None:
-        report: Json = {**self._identity, **self._board.sections()}
+        own = {"worker_ports": self._borrowed.ports, "clock_offset": self._channel.clock_offset}
+        report: Json = {**self._identity, **own, **self._board.sections()}
         inventory = report.get("inventory")
         if inventory and inventory["digest"] == self._board.plan.inventory_digest:
             report["inventory"] = {**inventory, "packages": None}
         plan = self._channel.exchange(report)
         log.on_change("controller", "reporting; the checks are paused" if plan.paused else "reporting")
         self._board.set_plan(plan)
-        if inventory and inventory["digest"] != plan.inventory_digest:  # the controller has restarted
+        self._borrowed.follow(plan.borrow)
+        is_forgotten = inventory and inventory["digest"] != plan.inventory_digest  # the controller has restarted
+        if is_forgotten or self._borrowed.ports != report["worker_ports"]:
             self._board.news.set()

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
 
 class Target(NamedTuple):
     peer: str
+    kind: str
     address: str
     port: int
     protocol: str
@@ -40,6 +41,9 @@ class Plan(NamedTuple):
 
     names: tuple[str, ...] = ()
     targets: tuple[Target, ...] = ()
+    borrow: tuple[tuple[int, ...], ...] = ()
+    endpoints: tuple[tuple[str, int], ...] = ()
+    check_hostname: bool = False
     temp_dir: str = "/tmp/ray"
     scratch_paths: tuple[str, ...] = ()
     inventory_digest: str | None = None
@@ -52,6 +56,9 @@ class Plan(NamedTuple):
         return cls(
             names=tuple(reply["names"]),
             targets=tuple(Target(*(target[field] for field in Target._fields)) for target in reply["targets"]),
+            borrow=tuple(map(tuple, reply["borrow"])),
+            endpoints=tuple((host, port) for host, port in reply["endpoints"]),
+            check_hostname=reply["check_hostname"],
             temp_dir=reply["temp_dir"],
             scratch_paths=tuple(reply["scratch_paths"]),
             inventory_digest=reply["inventory_digest"],

@@ -6,47 +6,54 @@ A socket of ours that drew one, even as a source port, would keep the pod from b
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import socket
-from collections.abc import Container
+import struct
+from collections.abc import Container, Sequence
 
-DRAWS = 50
+ANY_PORT = (0,) * 50  # that many draws
+RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-def bound(family: socket.AddressFamily, reserved: Container[int]) -> socket.socket:
-    for _ in range(DRAWS):
-        sock = socket.socket(family, socket.SOCK_STREAM)
-        try:
+def _family(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def _bound(family: socket.AddressFamily, candidates: Sequence[int], reserved: Container[int]) -> socket.socket:
+    for port in candidates:
+        with contextlib.ExitStack() as unless_kept:
+            sock = unless_kept.enter_context(socket.socket(family, socket.SOCK_STREAM))
             if family == socket.AF_INET6:
                 sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
-            sock.bind(("", 0))
-        except OSError:
-            sock.close()
-            raise
-        if sock.getsockname()[1] not in reserved:
-            return sock
-        sock.close()
-    raise OSError(errno.EADDRINUSE, "every free port is reserved for Ray")
+            with contextlib.suppress(OSError):
+                sock.bind(("", port))
+                if sock.getsockname()[1] not in reserved:
+                    unless_kept.pop_all()
+                    return sock
+    raise OSError(errno.EADDRINUSE, "every port is taken, or reserved for Ray")
 
 
-def connect(address: str, port: int, timeout: float, reserved: Container[int]) -> socket.socket:
-    sock = bound(socket.AF_INET6 if ":" in address else socket.AF_INET, reserved)
-    try:
-        sock.settimeout(timeout)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        sock.connect((address, port))
-    except OSError:
-        sock.close()
-        raise
+def listening(candidates: Sequence[int], reserved: Container[int]) -> socket.socket:
+    """On the first candidate that is free, and for both address families where there are two."""
+    sock = _bound(socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET, candidates, reserved)
+    sock.listen()
     return sock
 
 
-def read_exactly(sock: socket.socket, size: int) -> bytes:
-    """Returns fewer bytes only if the other side closed."""
-    data = b""
-    while len(data) < size:
-        chunk = sock.recv(size - len(data))
-        if not chunk:
-            break
-        data += chunk
-    return data
+def outgoing(address: str, reserved: Container[int]) -> socket.socket:
+    sock = _bound(_family(address), ANY_PORT, reserved)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # In TIME_WAIT, hundreds of ports that the user's job may want would stay taken.
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+    return sock
+
+
+def is_local(address: str) -> bool:
+    """Whether one of this network namespace's interfaces has the address. Nothing is sent."""
+    try:
+        with socket.socket(_family(address), socket.SOCK_DGRAM) as sock:
+            sock.bind((address, 0))
+    except OSError:
+        return False
+    return True

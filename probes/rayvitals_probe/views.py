@@ -11,8 +11,13 @@ from rayvitals_probe.processes import Process
 from rayvitals_probe.rootfs import Root
 
 # Nothing else is kept: the environment and the raylet's command line can hold passwords.
-VARIABLES = ("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
-RAYLET_FLAGS = ("temp_dir", "python_worker_command")
+VARIABLES = (
+    *("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE"),
+    *("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "RAY_grpc_enable_http_proxy", "no_proxy", "NO_PROXY"),
+)
+# Of these, only whether they are set is kept.
+PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy", "all_proxy", "HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
+RAYLET_FLAGS = ("temp_dir", "python_worker_command", "node_ip_address")
 
 
 class View(NamedTuple):
@@ -24,6 +29,7 @@ class View(NamedTuple):
     temp_dir: str | None = None
     interpreter: str | None = None
     process: Process | None = None
+    address: str | None = None
 
     def is_intact(self) -> bool:
         """What was read from a container that has since died may be partial."""
@@ -31,7 +37,8 @@ class View(NamedTuple):
 
 
 def _allowed(environ: dict[str, str]) -> dict[str, str]:
-    return {name: environ[name] for name in VARIABLES if name in environ}
+    proxies = {name: "set" for name in PROXY_VARIABLES if environ.get(name)}
+    return {**proxies, **{name: environ[name] for name in VARIABLES if name in environ}}
 
 
 def own_view() -> View:
@@ -45,7 +52,9 @@ def view_of(process: Process) -> View:
     pairs = (argument.lstrip("-").partition("=") for argument in process.argv())
     flags = {name: value for name, _, value in pairs if name in RAYLET_FLAGS}
     interpreter = flags.get("python_worker_command", "").partition(" ")[0]
-    return View("live", root, environ, flags.get("temp_dir"), interpreter or None, process)
+    return View(
+        "live", root, environ, flags.get("temp_dir"), interpreter or None, process, flags.get("node_ip_address")
+    )
 
 
 def _runs_in(process: Process, container: str) -> bool:

@@ -10,6 +10,13 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, pods, services]
     verbs: [list, watch]
+  # To say that the head Service has no endpoints, and which NetworkPolicy to suspect.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   # The owners' annotations.
   - apiGroups: [ray.io]
     resources: [rayjobs, rayservices]

@@ -12,8 +12,8 @@ from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model import objects
 from rayvitals.model.conditions import Status
 from rayvitals.model.finding import Verdict
-from rayvitals.model.mesh import Planner
 from rayvitals.model.objects import RayCluster
+from rayvitals.model.planner import Planner
 from rayvitals.model.policy import Policy
 from rayvitals.model.state import REPORT_LIFETIME, ClusterState
 from rayvitals.runtime.options import ControllerOptions
@@ -22,7 +22,7 @@ from rayvitals.runtime.tls import Identity
 log = logging.getLogger(__name__)
 
 TICK = 0.5
-MAX_INTERVAL = 5.0
+MAX_INTERVAL = 2.0
 
 
 class Evaluation(NamedTuple):
@@ -103,7 +103,8 @@ class Evaluator:
             pods=pods,
             reports={pod.id: store.reports[pod.id] for pod in pods if pod.id in store.reports},
             departed=store.departed(cluster.uid, now),
-            services=store.services.of(cluster.uid),
+            services=store.services(cluster.uid),
+            network_policies=store.network_policies.of(cluster.namespace),
             policy=self._policy(cluster),
             previous=conditions.statuses(cluster),
             standing=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),

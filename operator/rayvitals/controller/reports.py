@@ -12,7 +12,7 @@ from rayvitals.controller.authentication import Authenticator, Refused, TooManyR
 from rayvitals.controller.store import Store
 from rayvitals.kube.client import ApiError
 from rayvitals.model import text
-from rayvitals.model.mesh import Planner
+from rayvitals.model.planner import Planner
 from rayvitals.model.report import Report
 
 log = logging.getLogger(__name__)
@@ -41,8 +41,9 @@ class ReportServer:
         planner = self._planners.get(self._store.pods.owners.get(pod_uid, ""))
         if member is None or planner is None:
             raise web.HTTPServiceUnavailable(text="the pod's RayCluster is not known, or is being deleted")
-        whole = self._store.receive(pod_uid, report, time.time())
-        return web.Response(text=planner.plan(member, whole).model_dump_json(), content_type="application/json")
+        now = time.time()
+        plan = planner.plan(member, self._store.receive(pod_uid, report, now), now)
+        return web.Response(text=plan.model_dump_json(), content_type="application/json")
 
     async def _authenticate(self, request: web.Request) -> str:
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")

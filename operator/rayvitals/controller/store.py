@@ -1,13 +1,15 @@
 """What the controller knows. All of it is soft: a restart rebuilds it from the API and the next reports."""
 
+import dataclasses
 from collections import deque
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from rayvitals.kube import resources
 from rayvitals.kube.resources import Resource
-from rayvitals.model import names, objects, raypod
+from rayvitals.model import names, netpolicy, objects, raypod
 from rayvitals.model.base import Json
+from rayvitals.model.netpolicy import NetworkPolicy
 from rayvitals.model.objects import RayCluster
 from rayvitals.model.report import Report
 from rayvitals.model.state import DEAD_POD_MEMORY, Departed, HeadService, Member, Received
@@ -18,7 +20,7 @@ MAX_DEPARTED = 50  # for each cluster: a crash loop makes dead pods without end
 
 
 class Owned(Generic[Item]):
-    """Objects by their uid, and by their RayCluster's."""
+    """Objects by their uid, and by what they belong to."""
 
     def __init__(self) -> None:
         self.owners: dict[str, str] = {}
@@ -50,10 +52,12 @@ class Store:
     def __init__(self) -> None:
         self.clusters: dict[str, RayCluster] = {}
         self.pods: Owned[Member] = Owned()
-        self.services: Owned[HeadService] = Owned()
+        self.network_policies: Owned[NetworkPolicy] = Owned()  # by namespace
+        self._services: Owned[tuple[str, HeadService]] = Owned()
+        self._ready_slices: Owned[bool] = Owned()  # by Service
         self.reports: dict[str, Received] = {}
         self.owner_annotations: dict[str, dict[str, str]] = {}
-        self.changed: set[str] = set()  # the clusters to judge again
+        self.changed: set[str] = set()  # the clusters to judge at once, without waiting for their turn
         self._namespace_labels: dict[str, tuple[str, str]] = {}  # the uid, and the inject label
         self._namespace_names: dict[str, str] = {}
         self._departed: dict[str, deque[Departed]] = {}
@@ -68,8 +72,12 @@ class Store:
             self._put_pod(item, now)
         elif resource == resources.SERVICES:
             if owner := raypod.controlling_owner(item, "RayCluster"):
-                self.services.put(owner["uid"], uid, objects.head_service(item))
-                self.changed.add(owner["uid"])
+                self._services.put(owner["uid"], uid, (uid, objects.head_service(item)))
+        elif resource == resources.ENDPOINT_SLICES:
+            for service in metadata.get("ownerReferences", ())[:1]:
+                self._ready_slices.put(service["uid"], uid, objects.has_ready_endpoint(item))
+        elif resource == resources.NETWORK_POLICIES:
+            self.network_policies.put(metadata["namespace"], uid, netpolicy.parse(item))
         elif resource == resources.NAMESPACES:
             self._namespace_names[uid] = metadata["name"]
             self._namespace_labels[metadata["name"]] = uid, metadata["labels"][names.INJECT]
@@ -85,7 +93,9 @@ class Store:
             self.changed.add(uid)
         self.reports.pop(uid, None)
         self.owner_annotations.pop(uid, None)
-        self._touch([self.pods.remove(uid), self.services.remove(uid)])
+        self._touch([self.pods.remove(uid)])
+        for table in (self._services, self._ready_slices, self.network_policies):
+            table.remove(uid)
         namespace = self._namespace_names.pop(uid, None)
         if namespace and self._namespace_labels.get(namespace, ("",))[0] == uid:
             del self._namespace_labels[namespace]
@@ -97,6 +107,13 @@ class Store:
         self.reports[pod_uid] = Received(whole, now)
         self.changed.add(self.pods.owners[pod_uid])
         return whole
+
+    def services(self, cluster_uid: str) -> tuple[HeadService, ...]:
+        # Even a Service with no endpoints has a slice, so with none, nothing is known.
+        return tuple(
+            dataclasses.replace(service, has_endpoints=any(slices) if (slices := self._ready_slices.of(uid)) else None)
+            for uid, service in self._services.of(cluster_uid)
+        )
 
     def inject_label(self, namespace: str) -> str | None:
         return self._namespace_labels[namespace][1] if namespace in self._namespace_labels else None

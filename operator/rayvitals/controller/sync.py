@@ -20,6 +20,8 @@ SELECTORS = {
     resources.NAMESPACES: names.INJECT,
     resources.PODS: f"{names.NODE_TYPE} in ({','.join(names.RAY_NODE_TYPES)})",
     resources.SERVICES: f"{names.NODE_TYPE}=head",
+    resources.ENDPOINT_SLICES: f"{names.NODE_TYPE}=head",  # they bear their Service's labels
+    resources.NETWORK_POLICIES: "",
     resources.RAY_JOBS: "",
     resources.RAY_SERVICES: "",
     resources.RAY_CLUSTERS: "",  # last, so that none is judged before its pods and its owner are known
@@ -42,7 +44,7 @@ class Sync:
         """KubeRay's CRDs may come after us, or go."""
         if len(self._served) == len(SELECTORS) and time.monotonic() < self._next_list:
             return
-        served = {r: selector for r, selector in SELECTORS.items() if not r.group or await self._kube.serves(r)}
+        served = {r: selector for r, selector in SELECTORS.items() if r.group != "ray.io" or await self._kube.serves(r)}
         if served != self._served or time.monotonic() >= self._next_list:
             await self._list(served)
         if served != self._served:

@@ -69,10 +69,17 @@ async def _operate(selectors: Mapping[Resource, str], sink: Sink, stop: threadin
             await asyncio.sleep(0.2)
         stop_flag.set()
 
+    # Left to make one up, kopf looks for a user name, and a container's user id has none.
+    identity: Any = names.FIELD_MANAGER
     relay = asyncio.create_task(relay_stop())
     try:
         await kopf.operator(
-            registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop_flag
+            registry=registry,
+            settings=settings,
+            standalone=True,
+            identity=identity,
+            clusterwide=True,
+            stop_flag=stop_flag,
         )
     finally:
         relay.cancel()

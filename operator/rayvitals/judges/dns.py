@@ -1,77 +1,110 @@
-"""DNSResolvable: the head Service resolves, to the right address."""
+"""DNSResolvable: the names that Ray needs resolve, to the right addresses."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator
 
-from rayvitals.judges import gaps
-from rayvitals.model import reasons
+from rayvitals.judges import endpoints, gaps, wording
+from rayvitals.model import addresses, planner, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
-from rayvitals.model.report import Lookup
+from rayvitals.model.report import Lookup, Report
 from rayvitals.model.state import ClusterState, Member
 from rayvitals.model.text import few
 
 # Seconds, which is to say a second round: resolvers drop a query now and then.
 CONFIRMED_AFTER = 4
+# Separate runs of failed or slow look-ups, among the last dozen.
+INTERMITTENT_RUNS = 3
+# Seconds of failure after which a resolver that used to come and go is taken to have gone.
+GONE_AFTER = 30
+SLOW_ROUNDS = "sss"
+
+Fault = tuple[Reason, str]
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
-    if state.head is None:
+    head = state.head
+    if head is None:
         return  # a headless Service rightly has no address then
+    faults: list[tuple[Member, Fault]] = []
     unobserved, settling = [], []
-    faults: dict[tuple[Reason, str], list[str]] = defaultdict(list)
     for member in state.members.values():
-        if member.ray.head_name is None and not member.is_head:
-            continue  # it dials an address
-        lookup = _lookup_of(state, member)
-        if lookup is None:
+        report = state.report_of(member)
+        if report is None or not _is_observed(state, member, report):
             unobserved.append(member)
-        elif fault := _fault(state, lookup):
-            if young := _too_young_to_blame(state, member):
+        if report is None:
+            continue
+        lookup = _lookup_of(state, member, report)
+        found = [_head_name(state, head, member, lookup) if lookup else None, _own_name(member, report)]
+        for fault in filter(None, found):
+            if young := _too_young_to_blame(state, head, member, fault):
                 settling.append(young)
-            elif lookup.outcome == "ok" or lookup.lasted >= CONFIRMED_AFTER:
-                faults[fault].append(member.name)
-            else:
+            elif fault[0] == reasons.CONFIRMING:
                 yield Finding.of(reasons.CONFIRMING)
-    for (reason, what), pods in faults.items():
-        yield Finding.of(reason, f"On {few(pods)}, {what}", pods)
-    yield from gaps.explain(state, unobserved, "a look-up of the head Service")
+            else:
+                faults.append((member, fault))
+    yield from wording.on_pods(faults)
+    yield from endpoints.findings(state, endpoints.OF_RESOLVING)
+    yield from gaps.explain(state, unobserved, "look-ups of the head Service and its own hostname")
     yield from gaps.starting(settling)
     yield Finding.of(reasons.RESOLVED)
 
 
-def _lookup_of(state: ClusterState, member: Member) -> Lookup | None:
-    report = state.report_of(member)
-    for lookup in (report.lookups if report else None) or ():
+def _is_observed(state: ClusterState, member: Member, report: Report) -> bool:
+    dials_a_name = member.is_head or member.ray.head_name is not None
+    if dials_a_name and _lookup_of(state, member, report) is None:
+        return False
+    return report.hostname is not None or not planner.needs_own_hostname(member)
+
+
+def _lookup_of(state: ClusterState, member: Member, report: Report) -> Lookup | None:
+    for lookup in report.lookups or ():
         # The head's spelling changes as the first worker comes and the last one goes.
         if lookup.name == state.head_name_for(member) or (member.is_head and state.service_named(lookup.name)):
             return lookup
     return None
 
 
-def _fault(state: ClusterState, lookup: Lookup) -> tuple[Reason, str] | None:
-    if lookup.outcome == "no-such-name":
-        return reasons.NAME_NOT_FOUND, f"{lookup.name} does not resolve"
+def _head_name(state: ClusterState, head: Member, member: Member, lookup: Lookup) -> Fault | None:
+    name, service = lookup.name, state.service_named(lookup.name)
+    # A name that is not the head Service's only has to resolve.
+    expected = (service.addresses or head.addresses) if service else ()
+    if expected and (wrong := set(lookup.addresses) - set(expected)):
+        return reasons.WRONG_ADDRESS, f"{name} resolves to {few(wrong)} instead of {few(expected)}"
+    if len(re.findall(r"[xs]+", lookup.history)) >= INTERMITTENT_RUNS and lookup.lasted < GONE_AFTER:
+        return reasons.INTERMITTENT_DNS, f"look-ups of {name} fail or stall some of the time"
+    if lookup.outcome == "ok":
+        is_slow = lookup.history.endswith(SLOW_ROUNDS)
+        return (reasons.SLOW_DNS, f"each look-up of {name} takes over a second") if is_slow else None
+    if lookup.lasted < CONFIRMED_AFTER:
+        return reasons.CONFIRMING, ""
     if lookup.outcome == "no-answer":
-        return reasons.RESOLVER_UNREACHABLE, f"the resolver gives no answer for {lookup.name}"
-    expected = _right_addresses(state, lookup.name)
-    wrong = set(lookup.addresses) - set(expected)
-    if expected and wrong:
-        return reasons.WRONG_ADDRESS, f"{lookup.name} resolves to {few(wrong)} instead of {few(expected)}"
-    return None
+        return (
+            reasons.RESOLVER_UNREACHABLE,
+            f"the resolver gives no answer for {name}{wording.policies(state, [member])}",
+        )
+    if service and not service.addresses and service.has_endpoints is False:
+        return reasons.NO_ENDPOINTS, f"{name} does not resolve, because the headless Service has no endpoints"
+    return reasons.NAME_NOT_FOUND, f"{name} does not resolve"
 
 
-def _right_addresses(state: ClusterState, name: str) -> tuple[str, ...]:
-    """None are known for a name that is not the head Service's: it only has to resolve."""
-    service = state.service_named(name)
-    return (service.addresses or state.head.addresses) if service and state.head else ()
+def _own_name(member: Member, report: Report) -> Fault | None:
+    """Gloo advertises what the hostname resolves to, unless it is told which interface to use."""
+    own = report.hostname
+    if own is None or (report.wiring and "GLOO_SOCKET_IFNAME" in report.wiring.interface_choices):
+        return None
+    if own.outcome == "no-such-name":
+        return reasons.HOSTNAME_MISRESOLVED, "the pod's own hostname does not resolve"
+    wrong = {*filter(addresses.is_loopback, own.addresses), *own.foreign} - set(member.addresses)
+    return (reasons.HOSTNAME_MISRESOLVED, f"the pod's own hostname resolves to {few(wrong)}") if wrong else None
 
 
-def _too_young_to_blame(state: ClusterState, member: Member) -> Member | None:
-    """A new head or Service changes the right answer, and caches hold the old one for 30 s."""
-    head = state.head
-    if head:
-        service_ages = [state.now - service.created_at for service in state.services]
-        if min([state.age_of(head), *service_ages]) < gaps.NETWORK_GRACE:
-            return head
+def _too_young_to_blame(state: ClusterState, head: Member, member: Member, fault: Fault) -> Member | None:
+    if fault[0] == reasons.HOSTNAME_MISRESOLVED:
+        return None  # it does not wait on the cluster's DNS
+    # A new head or Service changes the right answer, and caches hold the old one for 30 s.
+    if min([state.age_of(head), *(state.now - each.created_at for each in state.services)]) < gaps.NETWORK_GRACE:
+        return head
+    if fault[0] == reasons.NO_ENDPOINTS and gaps.is_ray_starting(state, head):
+        return head
     return member if state.age_of(member) < gaps.NETWORK_GRACE else None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from rayvitals.judges import wording
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
@@ -51,4 +52,4 @@ def _cause(state: ClusterState, member: Member, subject: str) -> tuple[Reason, s
         return reasons.NOT_OBSERVED, f"the probe could not observe {subject}"
     if member.sidecar.ca != state.ca:
         return reasons.CA_REPLACED, "the probe trusts a certificate authority that has been replaced"
-    return reasons.NO_REPORT, "no report for over a minute"
+    return reasons.NO_REPORT, f"no report for over a minute{wording.policies(state, [member])}"

@@ -64,7 +64,13 @@ def head_service(service: Json) -> HeadService:
         namespace=metadata["namespace"],
         created_at=_seconds(metadata["creationTimestamp"]),
         addresses=tuple(address for address in service["spec"].get("clusterIPs", ()) if address != "None"),
+        ports=tuple(port["port"] for port in service["spec"].get("ports", ())),
     )
+
+
+def has_ready_endpoint(endpoint_slice: Json) -> bool:
+    endpoints = endpoint_slice.get("endpoints") or ()
+    return any(endpoint.get("conditions", {}).get("ready", True) for endpoint in endpoints)
 
 
 def member(pod: Json) -> Member:
@@ -80,6 +86,7 @@ def member(pod: Json) -> Member:
         is_head=metadata["labels"][names.NODE_TYPE] == "head",
         node=pod["spec"].get("nodeName", ""),
         addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
+        labels=frozenset(metadata["labels"].items()),
         created_at=_seconds(metadata["creationTimestamp"]),
         started_at=_started_at(sidecar_status, status) if sidecar else _running_since(status),
         ready=bool(ray_status.get("ready")),

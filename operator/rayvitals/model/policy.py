@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
-from rayvitals.model import quantity, reasons, text
+from rayvitals.model import addresses, quantity, reasons, text
 from rayvitals.model.base import Frozen
 from rayvitals.model.finding import Finding
 from rayvitals.model.names import PREFIX
@@ -14,11 +14,12 @@ from rayvitals.model.names import PREFIX
 MAX_ITEMS = 200
 MAX_PROBLEMS = 10
 MAX_PATHS = 8
+MAX_ENDPOINTS = 8
 MAX_PATH_LENGTH = 512
 FORBIDDEN_PATHS = ("/proc", "/sys", "/rayvitals", "/run/secrets", "/var/run/secrets")
 
 # Reserved for checks that this version does not make. Passing over one in silence would be a false True.
-UNSUPPORTED = ("require-packages", "code-paths", "data-paths", "shared-paths", "endpoints")
+UNSUPPORTED = ("require-packages", "code-paths", "data-paths", "shared-paths")
 
 
 class Headroom(Frozen):
@@ -35,6 +36,7 @@ class Policy(Frozen):
     view: Literal["auto", "live", "image"] = "auto"
     ignore: tuple[str, ...] = ()
     ignore_packages: tuple[str, ...] = ()
+    endpoints: tuple[tuple[str, int], ...] = ()
     scratch_paths: tuple[str, ...] = ()
     scratch_min_free: Headroom | None = None
     declares_object_uris: bool = False
@@ -78,8 +80,9 @@ def split_list(value: str) -> list[str]:
 
 
 def _quoted(value: str) -> str:
-    # What follows a scheme may be a password or a signature.
-    return '"' + text.one_line(re.sub(r"://.*", "://...", value, flags=re.DOTALL), 80) + '"'
+    # What follows a scheme, or comes before an @, may be a password or a signature.
+    without_url = re.sub(r"://.*", "://...", value, flags=re.DOTALL)
+    return '"' + text.one_line(re.sub(r"^.*@", "...@", without_url, flags=re.DOTALL), 80) + '"'
 
 
 def _items(value: str, pattern: str, expected: str, most: int = MAX_ITEMS) -> tuple[str, ...]:
@@ -101,6 +104,19 @@ def _one_of(value: str, *choices: str) -> str:
 def _package_patterns(value: str) -> tuple[str, ...]:
     patterns = _items(value, r"[A-Za-z0-9*?._-]{1,100}", "a package name or a pattern such as nvidia-*")
     return tuple(re.sub(r"[-_.]+", "-", pattern).lower() for pattern in patterns)
+
+
+def _endpoints(value: str) -> tuple[tuple[str, int], ...]:
+    pattern = r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\]):[0-9]{1,5}"
+    endpoints = []
+    for item in _items(value, pattern, "HOST:PORT", MAX_ENDPOINTS):
+        host, _, port = item.rpartition(":")
+        if not 0 < int(port) < 2**16:
+            raise ValueError(f"{_quoted(item)} has no port from 1 to 65535")
+        if addresses.is_link_local(host):
+            raise ValueError(f"{_quoted(item)} is a link-local or metadata address")
+        endpoints.append((host.strip("[]"), int(port)))
+    return tuple(endpoints)
 
 
 def _paths(value: str) -> tuple[str, ...]:
@@ -134,6 +150,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "view": lambda value: _one_of(value, "auto", "live", "image"),
     "ignore": lambda value: _items(value, r"[A-Z][A-Za-z0-9]{0,63}", "a reason such as ScratchLow"),
     "ignore-packages": _package_patterns,
+    "endpoints": _endpoints,
     "scratch-paths": _paths,
     "scratch-min-free": _headroom,
 }

@@ -1,14 +1,15 @@
 """Reads how a pod's Ray container is set up, from its spec."""
 
-import ipaddress
 import posixpath
 import re
+from collections.abc import Sequence
 
-from rayvitals.model import names
+from rayvitals.model import addresses, names
 from rayvitals.model.base import Json
 from rayvitals.model.state import RaySettings
 
 DEFAULT_GCS_PORT = 6379
+RAYLET_PORT_FLAGS = ("node-manager-port", "object-manager-port")
 
 
 def controlling_owner(resource: Json, *kinds: str) -> Json | None:
@@ -52,6 +53,8 @@ def ray_settings(pod: Json) -> RaySettings:
     return RaySettings(
         head_name=None if is_head else _head_name(flags.get("address"), env.get("RAY_ADDRESS"), env.get("FQ_RAY_IP")),
         gcs_port=_port(flags.get("port", str(DEFAULT_GCS_PORT)), env),
+        worker_ports=_worker_ports(flags, env),
+        raylet_ports=tuple(filter(None, (_port(flags.get(flag, ""), env) for flag in RAYLET_PORT_FLAGS))),
         temp_dir=_temp_dir(flags.get("temp-dir"), env if is_head else {}),
         uses_tls=env.get("RAY_USE_TLS", "").lower() in ("1", "true"),
         matches_python_minor=env.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL") == "minor",
@@ -63,16 +66,23 @@ def _port(value: str, env: dict[str, str]) -> int | None:
     return int(value) if re.fullmatch(r"[1-9][0-9]{0,4}", value) and int(value) < 2**16 else None
 
 
+def _worker_ports(flags: dict[str, str], env: dict[str, str]) -> Sequence[int] | None:
+    if "worker-port-list" in flags:
+        listed = [_port(item, env) for item in flags["worker-port-list"].split(",")]
+        return None if None in listed else tuple(sorted(set(filter(None, listed))))
+    first, last = flags.get("min-worker-port", "10002"), flags.get("max-worker-port", "19999")
+    if first == "0":
+        return ()
+    low, high = _port(first, env), _port("65535" if last == "0" else last, env)
+    return range(low, high + 1) if low and high else None
+
+
 def _head_name(*candidates: str | None) -> str | None:
     """The first that no shell would expand. An address needs no resolving."""
     for candidate in candidates:
         match = re.fullmatch(r"([\w.-]{1,253}|\[[0-9a-fA-F:]+\])(?::\S+)?", candidate or "")
         if match and match[1] != "auto":
-            try:
-                ipaddress.ip_address(match[1].strip("[]"))
-            except ValueError:
-                return match[1]
-            return None
+            return None if addresses.parse(match[1]) else match[1]
     return None
 
 

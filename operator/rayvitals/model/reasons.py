@@ -60,7 +60,7 @@ NO_REPORT = _declare(
     None,
     UNKNOWN,
     "A probe has not reported for a minute",
-    "Read `kubectl logs POD -c rayvitals-probe`, and allow egress to the rayvitals controller",
+    "Allow egress to TCP 8443 of the rayvitals controller's pod, and read `kubectl logs POD -c rayvitals-probe`",
 )
 NOT_OBSERVED = _declare(
     "NotObserved",
@@ -69,17 +69,24 @@ NOT_OBSERVED = _declare(
     "A probe reports, but could not observe this",
     "Read `kubectl logs POD -c rayvitals-probe`",
 )
+NO_ENDPOINTS = _declare(
+    "ServiceHasNoEndpoints",
+    None,
+    ERROR,
+    "The head Service leads to no pod. `DNSResolvable` says so if it is headless, and `PeersReachable` if not",
+    "Check that the head pod is Ready, and that its labels match the Service's selector",
+)
 FINDINGS_IGNORED = _declare("FindingsIgnored", None, OK, "The only findings are silenced by `rayvitals.io/ignore`")
 
 REPORTING = _declare("Reporting", Condition.PROBES, OK, "Every running Ray pod has a fresh report")
 
-RESOLVED = _declare("Resolved", Condition.DNS, OK, "The head Service resolves to the right address")
+RESOLVED = _declare("Resolved", Condition.DNS, OK, "The names that Ray needs resolve, to the right addresses")
 NAME_NOT_FOUND = _declare(
     "NameNotFound",
     Condition.DNS,
     ERROR,
     "The resolver says that the head's name does not exist",
-    "Check that the head Service exists and has an endpoint, and the pod's dnsPolicy",
+    "Check that the head Service exists, the pod's dnsPolicy, and KubeRay's CLUSTER_DOMAIN",
 )
 RESOLVER_UNREACHABLE = _declare(
     "ResolverUnreachable",
@@ -95,8 +102,36 @@ WRONG_ADDRESS = _declare(
     "The head's name resolves to an address that is not the head's",
     "Check the pod's hostAliases, the Service's selector and any DNS cache",
 )
+SLOW_DNS = _declare(
+    "SlowDNS",
+    Condition.DNS,
+    WARNING,
+    "Three look-ups in a row took over a second each",
+    "Look for a dead nameserver in the pod's resolv.conf, or overloaded DNS pods",
+)
+INTERMITTENT_DNS = _declare(
+    "IntermittentDNS",
+    Condition.DNS,
+    WARNING,
+    "Look-ups failed or stalled three separate times in the last dozen",
+    "Look for one bad DNS pod, or for UDP loss on the node",
+)
+HOSTNAME_MISRESOLVED = _declare(
+    "HostnameMisresolved",
+    Condition.DNS,
+    ERROR,
+    "A pod's own hostname, which Gloo and NCCL advertise, does not resolve to its own address",
+    "Correct hostAliases or the node's /etc/hosts, or set GLOO_SOCKET_IFNAME",
+)
+ENDPOINT_NOT_FOUND = _declare(
+    "EndpointNotFound",
+    Condition.DNS,
+    ERROR,
+    "A declared endpoint's name does not resolve",
+    "Check its spelling and namespace in rayvitals.io/endpoints",
+)
 
-REACHABLE = _declare("Reachable", Condition.PEERS, OK, "Pods reach the head's GCS and their ring neighbours")
+REACHABLE = _declare("Reachable", Condition.PEERS, OK, "Pods reach the head and each other")
 GCS_NOT_LISTENING = _declare(
     "GCSNotListening",
     Condition.PEERS,
@@ -111,12 +146,131 @@ HEAD_UNREACHABLE = _declare(
     "Pods cannot connect to the head's GCS",
     "Allow that port in NetworkPolicies and in firewalls between the nodes",
 )
+OPEN_ALL_PORTS = "Ray and training need all TCP ports between the cluster's pods: check NetworkPolicies and firewalls"
 PEER_UNREACHABLE = _declare(
     "PeerUnreachable",
     Condition.PEERS,
     ERROR,
-    "Two pods cannot connect to each other on an ephemeral port, which Ray and training both use",
-    "Allow all TCP ports between the cluster's pods, in NetworkPolicies and in firewalls between the nodes",
+    "Connections fail between two pods, or between scattered pairs",
+    OPEN_ALL_PORTS,
+)
+POD_UNREACHABLE = _declare(
+    "PodUnreachable",
+    Condition.PEERS,
+    ERROR,
+    "All of one pod's connections fail, in one direction or both",
+    OPEN_ALL_PORTS,
+)
+NODE_PAIR_UNREACHABLE = _declare(
+    "NodePairUnreachable",
+    Condition.PEERS,
+    ERROR,
+    "Connections fail between the pods of two nodes, or within one",
+    OPEN_ALL_PORTS,
+)
+NODE_UNREACHABLE = _declare(
+    "NodeUnreachable", Condition.PEERS, ERROR, "All of one node's connections fail", OPEN_ALL_PORTS
+)
+GROUP_UNREACHABLE = _declare(
+    "GroupUnreachable", Condition.PEERS, ERROR, "All of one group's connections fail", OPEN_ALL_PORTS
+)
+PORTS_BLOCKED = _declare(
+    "PortsBlocked",
+    Condition.PEERS,
+    ERROR,
+    "Connections fail between all pods or all nodes, on some class of port or on every port",
+    OPEN_ALL_PORTS,
+)
+MTU_BLACK_HOLE = _declare(
+    "MTUBlackHole",
+    Condition.PEERS,
+    ERROR,
+    "Connections open, but full-size packets are lost, so transfers hang",
+    "Lower the pod network's MTU to what the path carries, or let ICMP through",
+)
+CONNECTION_INTERCEPTED = _declare(
+    "ConnectionIntercepted",
+    Condition.PEERS,
+    ERROR,
+    "Something accepts connections in a pod's place, and does not pass them on",
+    "Exclude traffic between the cluster's pods from the service mesh or proxy",
+)
+OTHER_FAMILY_UNREACHABLE = _declare(
+    "OtherFamilyUnreachable",
+    Condition.PEERS,
+    WARNING,
+    "Dual-stack pods reach each other only in the address family that Ray uses",
+    "Gloo and NCCL may choose the other: check its routes and firewall rules",
+)
+SERVICE_UNREACHABLE = _declare(
+    "ServiceUnreachable",
+    Condition.PEERS,
+    ERROR,
+    "Pods reach the GCS at the head's address, but not at its Service's",
+    "Check kube-proxy on those nodes, and the Service's targetPort",
+)
+SERVICE_LACKS_PORT = _declare(
+    "ServiceLacksGCSPort",
+    Condition.PEERS,
+    ERROR,
+    "The head Service has a cluster IP, but not the GCS port",
+    "Declare it among the head container's ports, then delete the Service for KubeRay to make again",
+)
+HAIRPIN_BLOCKED = _declare(
+    "HeadCannotReachItsService",
+    Condition.PEERS,
+    WARNING,
+    "The head cannot connect to its own Service, as a driver or job submitter in its pod may",
+    "Turn on hairpin mode in the network plugin, or use a headless Service",
+)
+WRONG_ADVERTISED_ADDRESS = _declare(
+    "WrongAdvertisedAddress",
+    Condition.PEERS,
+    ERROR,
+    "Ray tells its peers an address that does not lead to the pod",
+    "Remove node-ip-address from rayStartParams, or set it to the pod's address",
+)
+INTERFACE_NOT_FOUND = _declare(
+    "InterfaceNotFound",
+    Condition.PEERS,
+    ERROR,
+    "`NCCL_SOCKET_IFNAME` or `GLOO_SOCKET_IFNAME` matches no interface. On the head alone, it is a warning",
+    "Name an interface that the pod has, or unset the variable",
+)
+HTTP_PROXIED = _declare(
+    "ClusterTrafficProxied",
+    Condition.PEERS,
+    WARNING,
+    "Proxy variables would catch HTTP requests within the cluster",
+    "Add .svc, .svc.cluster.local and the pod network's range to no_proxy",
+)
+GRPC_PROXIED = _declare(
+    "GRPCProxied",
+    Condition.PEERS,
+    ERROR,
+    "With `RAY_grpc_enable_http_proxy`, proxy variables catch Ray's own connections",
+    "Add the cluster's domain and the pod network's range to no_proxy",
+)
+CLOCK_SKEW = _declare(
+    "ClockSkew",
+    Condition.PEERS,
+    WARNING,
+    "A node's clock is over 5 s from the others",
+    "Check that node's time synchronisation",
+)
+ENDPOINT_UNREACHABLE = _declare(
+    "EndpointUnreachable",
+    Condition.PEERS,
+    ERROR,
+    "A declared endpoint does not accept a connection",
+    "Check that it is up, and that egress to it is allowed",
+)
+ENDPOINT_NOT_DIALLED = _declare(
+    "EndpointNotDialled",
+    Condition.PEERS,
+    UNKNOWN,
+    "A declared endpoint has no address that may be dialled",
+    "Correct it in rayvitals.io/endpoints",
 )
 NO_REPLY = _declare(
     "NoReply",

@@ -6,7 +6,7 @@ Probes outlive upgrades, so a field may be added with a default, but never remov
 
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, FiniteFloat, StringConstraints
 
 from rayvitals.model.base import Frozen
 
@@ -17,31 +17,65 @@ Amount = Annotated[int, Field(ge=0, lt=2**80)]
 
 # "live": the running Ray container. "starting": the same before its raylet is up. "image": the probe's own container.
 View = Literal["live", "starting", "image"]
+Resolution = Literal["ok", "no-such-name", "no-answer"]
+Words = Annotated[tuple[Word, ...], Field(max_length=128)]
+Ports = Annotated[tuple[Port, ...], Field(max_length=2)]
+
+DEFAULT_TEMP_DIR = "/tmp/ray"
 
 
 class Lookup(Frozen):
     name: LongText
-    outcome: Literal["ok", "no-such-name", "no-answer"]
-    addresses: tuple[Word, ...] = Field(default=(), max_length=16)
-    lasted: Amount = 0
+    outcome: Resolution
+    addresses: Words = ()
+    lasted: Amount = 0  # seconds that it has been failing
+    history: Word = ""  # a character a round, oldest first: "." for quick, "s" for slow, "x" for failed
+
+
+class Hostname(Frozen):
+    outcome: Resolution
+    addresses: Words = ()
+    foreign: Words = ()  # those that none of the pod's interfaces has
 
 
 class Target(Frozen):
     peer: Word  # a member's id
+    kind: Literal["gcs", "service", "raylet", "worker", "ephemeral", "other-family"]
     address: Word
     port: Port
-    protocol: Literal["echo", "grpc", "tcp"]
+    protocol: Literal["tcp", "grpc", "echo", "full-echo"]
 
     @property
-    def is_gcs(self) -> bool:
-        return self.protocol != "echo"
+    def is_to_gcs(self) -> bool:
+        return self.kind in ("gcs", "service")
 
 
 class Edge(Target):
     """A failure other than "no-reply" has held for three attempts. "untried" failed before the plan expired."""
 
-    outcome: Literal["ok", "untried", "no-reply", "refused", "timeout", "unreachable"]
-    lasted: Amount = 0
+    outcome: Literal["ok", "untried", "refused", "timeout", "unreachable", "no-reply", "wrong-reply", "large-lost"]
+    lasted: Amount = 0  # seconds that it has had this outcome
+
+    @property
+    def target(self) -> Target:
+        return Target(peer=self.peer, kind=self.kind, address=self.address, port=self.port, protocol=self.protocol)
+
+
+class Endpoint(Frozen):
+    host: LongText
+    port: Port
+    outcome: Word
+
+
+class Wiring(Frozen):
+    raylet_ports: Ports = ()
+    advertised: Word | None = None
+    advertised_is_local: bool = True
+    interfaces: Words = ()
+    interface_choices: dict[Word, Word] = Field(default_factory=dict, max_length=8)
+    proxies: Words = ()  # the names of the variables that are set
+    no_proxy: Words = ()
+    grpc_uses_proxy: bool = False
 
 
 class Inventory(Frozen):
@@ -71,8 +105,13 @@ class Report(Frozen):
     protocol: Literal[1]
     machine: Word
     listener_port: Port
+    worker_ports: Ports = ()
+    clock_offset: FiniteFloat | None = None  # seconds ahead of the controller
+    hostname: Hostname | None = None
+    wiring: Wiring | None = None
+    endpoints: Annotated[tuple[Endpoint, ...], Field(max_length=16)] | None = None
     lookups: Annotated[tuple[Lookup, ...], Field(max_length=16)] | None = None
-    edges: Annotated[tuple[Edge, ...], Field(max_length=64)] | None = None
+    edges: Annotated[tuple[Edge, ...], Field(max_length=128)] | None = None
     inventory: Inventory | None = None
     scratch: Scratch | None = None
 
@@ -88,9 +127,13 @@ class Report(Frozen):
 
 
 class Plan(Frozen):
+    time: float
     names: tuple[str, ...] = ()
+    check_hostname: bool = False
     targets: tuple[Target, ...] = ()
-    temp_dir: str = "/tmp/ray"  # for when the raylet's own word for it cannot be read
+    borrow: tuple[tuple[int, ...], ...] = ()  # listen on the first free port of each
+    endpoints: tuple[tuple[str, int], ...] = ()
+    temp_dir: str = DEFAULT_TEMP_DIR  # for when the raylet's own word for it cannot be read
     scratch_paths: tuple[str, ...] = ()
     inventory_digest: str | None = None
     paused: bool = False

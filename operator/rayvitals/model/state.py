@@ -1,11 +1,12 @@
 """Everything that a judge may know. Times are seconds since the epoch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from rayvitals.model.conditions import Condition, Status
+from rayvitals.model.netpolicy import NetworkPolicy
 from rayvitals.model.policy import Policy
 from rayvitals.model.report import Report
 
@@ -31,6 +32,8 @@ class RaySettings:
 
     head_name: str | None = None
     gcs_port: int | None = 6379
+    worker_ports: Sequence[int] | None = range(10002, 20000)  # empty if they are ephemeral
+    raylet_ports: tuple[int, ...] = ()  # those that are fixed
     temp_dir: str | None = None
     uses_tls: bool = False
     matches_python_minor: bool = False
@@ -54,6 +57,7 @@ class Member:
     is_head: bool = False
     node: str = ""
     addresses: tuple[str, ...] = ()
+    labels: frozenset[tuple[str, str]] = frozenset()
     created_at: float = 0.0
     started_at: float | None = None  # from when it counts
     ready: bool = False
@@ -74,6 +78,8 @@ class HeadService:
     namespace: str
     created_at: float = 0.0
     addresses: tuple[str, ...] = ()  # none if it is headless
+    ports: tuple[int, ...] = ()
+    has_endpoints: bool | None = None
 
 
 class Received(NamedTuple):
@@ -96,6 +102,7 @@ class ClusterState:
     reports: Mapping[str, Received]
     departed: tuple[Departed, ...] = ()
     services: tuple[HeadService, ...] = ()
+    network_policies: tuple[NetworkPolicy, ...] = ()
     policy: Policy = field(default_factory=Policy)
     previous: Mapping[Condition, Status] = field(default_factory=dict)
     standing: frozenset[tuple[str, str]] = frozenset()  # the last evaluation's faults, as (reason, pod name)

@@ -193,3 +193,10 @@ def test_the_probe_is_told_which_ports_to_keep_off():
     ray(pod)["env"].append({"name": "MASTER_PORT", "value": "40004"})
     ray(pod)["ports"].append({"containerPort": 40005})
     assert {52365, 44217, *range(40001, 40006)} <= set(settings(injected(pod))["reserved_ports"])
+
+
+def test_only_the_image_view_needs_a_copy_of_the_network_variables():
+    pod, names = specs.worker_pod(), {"NCCL_SOCKET_IFNAME", "HTTP_PROXY", "no_proxy"}
+    ray(pod)["env"] += [{"name": name, "value": "x"} for name in names]
+    assert names <= env(sidecar(injected(pod, {"view": "image"}))).keys()
+    assert not names & env(sidecar(injected(pod))).keys()

@@ -2,7 +2,7 @@ import pytest
 
 from builders import HEAD_ADDRESS, HEAD_NAME, NOW, Cluster
 from rayvitals.model.conditions import Status
-from rayvitals.model.report import Lookup
+from rayvitals.model.report import Hostname, Lookup
 from rayvitals.model.state import HeadService, RaySettings
 
 DNS = "DNSResolvable"
@@ -66,3 +66,48 @@ def test_one_worker_s_typo_is_not_passed_on_to_the_head():
 
 def test_workers_are_not_blamed_for_a_head_that_is_gone():
     assert Cluster().pod("head", terminating=True).lookup("w1", "no-such-name").outcome(DNS) == ("Unknown", "NoHead")
+
+
+@pytest.mark.parametrize(
+    ("history", "lasted", "expected"),
+    [
+        ("xxxx........", 0, ("True", "Resolved")),
+        ("....s....x..", 0, ("True", "Resolved")),
+        (".........sss", 0, ("True", "SlowDNS", "w1")),
+        (".x...s..xx..", 0, ("True", "IntermittentDNS", "w1")),
+        (".x...s....xx", 10, ("True", "IntermittentDNS", "w1")),
+        (".x.x.xxxxxxx", 35, ("False", "ResolverUnreachable", "w1")),
+    ],
+)
+def test_slow_and_intermittent_resolvers_are_told_from_dead_ones(history, lasted, expected):
+    answer = ("no-answer", []) if history.endswith("x") else ("ok", [HEAD_ADDRESS])
+    assert Cluster().lookup("w1", *answer, lasted=lasted, history=history).outcome(DNS) == expected
+
+
+def test_a_headless_service_without_endpoints_is_named_once_the_head_should_be_up():
+    service = HeadService(name="demo-head-svc", namespace="default", has_endpoints=False)
+    cluster = Cluster().set(services=(service,)).lookup("w1", "no-such-name")
+    assert cluster.outcome(DNS) == ("False", "ServiceHasNoEndpoints", "w1")
+    assert cluster.age("head", 100, ready=False).outcome(DNS) == ("Unknown", "HeadStarting")
+
+
+def test_another_cluster_domain_is_still_the_head_service():
+    name = "demo-head-svc.default.svc.corp.test"
+    cluster = Cluster(1).pod("w1", ray=RaySettings(head_name=name))
+    cluster.report("w1", lookups=(Lookup(name=name, outcome="ok", addresses=["10.9.9.9"]),))
+    assert cluster.outcome(DNS) == ("False", "WrongAddress", "w1")
+
+
+@pytest.mark.parametrize(
+    ("hostname", "is_wrong"),
+    [
+        (Hostname(outcome="ok", addresses=["10.0.0.2", "127.0.1.1"]), True),
+        (Hostname(outcome="ok", addresses=["10.9.9.9"], foreign=["10.9.9.9"]), True),
+        (Hostname(outcome="no-such-name"), True),
+        (Hostname(outcome="ok", addresses=["192.168.7.7"]), False),  # another of its node's interfaces
+    ],
+)
+def test_a_pod_s_own_hostname_must_lead_to_it_unless_gloo_is_told_the_interface(hostname, is_wrong):
+    cluster = Cluster().report("w1", hostname=hostname)
+    assert cluster.outcome(DNS) == (("False", "HostnameMisresolved", "w1") if is_wrong else ("True", "Resolved"))
+    assert cluster.wiring("w1", interface_choices={"GLOO_SOCKET_IFNAME": "eth0"}).outcome(DNS)[0] == "True"

@@ -1,6 +1,8 @@
+import pytest
+
 from builders import Cluster
 from rayvitals.model.conditions import Status
-from rayvitals.model.state import RaySettings
+from rayvitals.model.state import HeadService, RaySettings
 
 PEERS = "PeersReachable"
 REACHABLE = ("True", "Reachable")
@@ -10,17 +12,9 @@ def settled():
     return Cluster().was(Status.TRUE)
 
 
-def test_a_cut_link_names_both_ends_and_reads_the_same_when_the_other_end_reports():
-    cluster = settled().fail("w2", "w1")
-    assert cluster.outcome(PEERS) == ("False", "PeerUnreachable", "w1", "w2")
-    first = cluster.message(PEERS)
-    assert "between w1 (node node2) and w2 (node node3)" in first
-    assert cluster.fail("w1", "w2", lasted=60).message(PEERS) == first
-
-
-def test_a_pod_that_is_in_every_failing_pair_is_blamed_alone():
-    cluster = settled().fail("w1", "w2").fail("w3", "w2").fail("head", "w2")
-    assert cluster.outcome(PEERS) == ("False", "PeerUnreachable", "w2")
+def test_a_failure_is_told_only_once_every_probe_has_had_time_to_report_it():
+    assert settled().fail("w2", "w1", lasted=5).outcome(PEERS) == REACHABLE
+    assert settled().fail("w2", "w1", lasted=5).fail("w1", "w2", lasted=9).outcome(PEERS)[0] == "False"
 
 
 def test_a_blocked_gcs_port_blames_the_pods_that_are_blocked():
@@ -35,13 +29,14 @@ def test_a_gcs_that_refuses_its_own_pod_is_not_listening_unless_ray_is_still_sta
 
 
 def test_a_refusal_counts_only_once_the_peer_s_probe_is_known_to_be_alive():
-    cluster = settled().fail("w1", "w2", "refused", lasted=6)
+    cluster = settled().fail("w1", "w2", "refused", lasted=10)
     assert cluster.reported("w2", seconds_ago=8).outcome(PEERS) == REACHABLE
     assert cluster.reported("w2", seconds_ago=1).outcome(PEERS) == ("False", "PeerUnreachable", "w1", "w2")
 
 
 def test_a_failure_towards_an_old_port_or_address_is_dropped():
-    assert settled().fail("w1", "w2").report("w2", listener_port=50000).outcome(PEERS) == REACHABLE
+    restarted = settled().fail("w1", "w2").report("w2", listener_port=50000, worker_ports=())
+    assert restarted.wiring("w2", raylet_ports=()).outcome(PEERS) == REACHABLE
     assert settled().fail("w1", "w2").pod("w2", addresses=("10.1.1.1",)).outcome(PEERS) == REACHABLE
 
 
@@ -56,7 +51,7 @@ def test_a_new_pod_s_network_gets_time_to_settle():
 
 def test_reaching_only_the_gcs_proves_too_little():
     cluster = settled()
-    only_gcs = tuple(edge for edge in cluster.reports["w1"].report.edges if edge.is_gcs)
+    only_gcs = tuple(edge for edge in cluster.reports["w1"].report.edges if edge.is_to_gcs)
     assert cluster.report("w1", edges=only_gcs).outcome(PEERS) == ("Unknown", "NotObserved", "w1")
 
 
@@ -65,8 +60,8 @@ def test_a_gcs_port_that_the_shell_computes_is_unknown():
 
 
 def test_workers_are_not_blamed_for_a_gcs_that_has_just_died_or_just_come_back():
-    cluster = settled().fail("w1", "head", "refused", lasted=5, gcs=True)
-    assert cluster.reported("head", seconds_ago=3).outcome(PEERS) == REACHABLE
+    cluster = settled().fail("w1", "head", "refused", lasted=10, gcs=True)
+    assert cluster.reported("head", seconds_ago=8).outcome(PEERS) == REACHABLE
     cluster = settled().fail("w1", "head", "refused", lasted=60, gcs=True)
     assert cluster.outcome(PEERS) == ("False", "HeadUnreachable", "w1")
     assert cluster.fail("head", "head", "ok", lasted=2, gcs=True).outcome(PEERS) == REACHABLE
@@ -79,3 +74,42 @@ def test_a_gcs_that_refuses_everyone_is_down_even_if_the_head_has_no_probe():
 
 def test_a_link_that_was_cut_before_the_controller_went_away_is_not_taken_for_healed():
     assert Cluster().was(Status.FALSE).fail("w1", "w2", "untried").outcome(PEERS) == ("Unknown", "Confirming")
+
+
+def test_a_proxy_that_accepts_in_the_gcs_s_place_is_an_error_unless_the_gcs_itself_answers_so():
+    cluster = settled().fail("w1", "head", "wrong-reply", lasted=20, gcs=True)
+    assert cluster.outcome(PEERS) == ("False", "ConnectionIntercepted", "head", "w1")
+    assert cluster.fail("head", "head", "wrong-reply", lasted=20, gcs=True).outcome(PEERS) == (
+        "Unknown",
+        "NoReply",
+        "head",
+    )
+
+
+@pytest.mark.parametrize(
+    ("service", "blocked", "expected"),
+    [
+        ({"has_endpoints": False}, "head w1 w2 w3", ("False", "ServiceHasNoEndpoints", "head")),
+        ({"ports": (8265,)}, "head w1 w2 w3", ("False", "ServiceLacksGCSPort")),
+        ({}, "w2", ("False", "ServiceUnreachable", "w2")),
+        ({}, "head", ("True", "HeadCannotReachItsService", "head")),
+        ({}, "", REACHABLE),
+    ],
+)
+def test_a_service_with_a_cluster_ip_is_dialled_too(service, blocked, expected):
+    fields = {"addresses": ("10.96.0.7",), "ports": (6379,), "has_endpoints": True} | service
+    cluster = settled().set(services=(HeadService(name="demo-head-svc", namespace="default", **fields),))
+    cluster.dial(lambda source, _, to: "timeout" if to.kind == "service" and source.name in blocked.split() else "ok")
+    assert cluster.outcome(PEERS) == expected
+
+
+def test_the_service_is_not_blamed_as_well_when_the_gcs_is_down():
+    service = HeadService(name="demo-head-svc", namespace="default", addresses=("10.96.0.7",), has_endpoints=False)
+    cluster = settled().set(services=(service,)).dial(lambda _, __, to: "refused" if to.is_to_gcs else "ok")
+    assert [fault.reason.name for fault in cluster.verdicts()[PEERS].faults] == ["GCSNotListening"]
+
+
+def test_a_worker_range_that_is_not_tested_is_said_not_to_be():
+    cluster = settled().pod("w1", ray=RaySettings(worker_ports=range(10002, 10020))).dial()
+    assert cluster.outcome(PEERS) == REACHABLE
+    assert "The worker ports of workers are not tested" in cluster.message(PEERS)

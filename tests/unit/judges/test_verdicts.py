@@ -35,7 +35,9 @@ def test_an_unobserved_pod_is_never_true(condition, blind, reason):
     ("section", "condition"),
     [
         ("lookups", "DNSResolvable"),
+        ("hostname", "DNSResolvable"),
         ("edges", "PeersReachable"),
+        ("wiring", "PeersReachable"),
         ("inventory", "PackagesConsistent"),
         ("scratch", "ScratchAvailable"),
     ],

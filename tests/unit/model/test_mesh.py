@@ -1,50 +1,96 @@
 import itertools
+import random
 from collections import Counter
 
 import pytest
 
 from builders import NOW, Cluster
 from rayvitals.model import mesh
+from rayvitals.model.planner import Planner
 from rayvitals.model.state import RaySettings
 
-
-def targets(cluster, name, now=NOW):
-    reports = {pod: received._replace(at=now) for pod, received in cluster.reports.items()}
-    planner = mesh.Planner(cluster.set(now=now, reports=reports).state())
-    return planner.plan(cluster.pods[name], cluster.reports[name].report).targets
+SIZES = [*range(2, 12), *random.Random(1).sample(range(12, 300), 4), 2000]
+PORTS_PER_PEER = 5  # one ephemeral, two of the worker range, two of the raylet
 
 
-@pytest.mark.parametrize("workers", [1, 2, 3, 10, 300])
-def test_each_pod_dials_and_is_dialled_by_a_bounded_few(workers):
-    edges = {name: received.report.edges for name, received in Cluster(workers).reports.items()}
-    dialled = Counter(edge.peer for own in edges.values() for edge in own if not edge.is_gcs)
-    assert dialled == dict.fromkeys(edges, min(workers, 3))
-    for name, own in edges.items():
-        assert [edge.peer for edge in own if edge.is_gcs] == ["head"]
-        assert name not in [edge.peer for edge in own if not edge.is_gcs]
+def plan(cluster, name):
+    return Planner(cluster.state()).plan(cluster.pods[name], cluster.reports[name].report, NOW)
 
 
-@pytest.mark.parametrize("size", [2, 3, 4, 5, 8, 101])
-def test_rotation_reaches_every_other_pod(size):
-    turns = range(7, 7 + size // 2)
-    reached = {offset for turn in turns for offset in mesh.offsets(size, turn * mesh.ROTATION_SECONDS)}
-    assert reached == set(range(1, size))
+def peers(cluster, name):
+    return {target.peer for target in plan(cluster, name).targets if not target.is_to_gcs}
+
+
+def connections(cluster):
+    """For each pod, how many it makes in a round, and how many it takes besides those to the GCS."""
+    edges = {name: received.report.edges for name, received in cluster.reports.items()}
+    taken = Counter(edge.peer for own in edges.values() for edge in own if not edge.is_to_gcs)
+    return {name: len(own) for name, own in edges.items()}, taken
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_every_pod_is_probed_each_round_and_connections_are_bounded(size):
+    chance = random.Random(size)
+    cluster = Cluster(size - 1, nodes=chance.randint(1, size)).later(chance.randrange(100_000)).dial()
+    made, taken = connections(cluster)
+    assert taken.keys() == cluster.pods.keys()
+    assert max(made.values()) <= mesh.NEIGHBOURS * PORTS_PER_PEER + 1
+    assert max(taken.values()) <= mesh.NEIGHBOURS * PORTS_PER_PEER
+    pairs = {
+        (name, edge.peer)
+        for name, (report, _) in cluster.reports.items()
+        for edge in report.edges
+        if not edge.is_to_gcs
+    }
+    assert pairs == {(peer, name) for name, peer in pairs if peer != name}
+
+
+@pytest.mark.parametrize("size", [size for size in SIZES if size < 300])
+def test_connections_stay_bounded_while_everything_fails_and_the_mesh_turns(size):
+    cluster = Cluster(size - 1, nodes=random.Random(size).randint(1, size))
+    for _ in range(5):
+        made, taken = connections(cluster.later(mesh.ROTATION_SECONDS).block(lambda *_: True, rounds=1))
+        assert max(made.values()) <= mesh.MAX_PEERS * PORTS_PER_PEER + 1
+        assert max(taken.values()) <= mesh.MAX_PEERS * PORTS_PER_PEER
+
+
+def test_rotation_reaches_every_pair_in_half_a_turn_for_each_pod():
+    chance = random.Random(2)
+    for size in [*range(2, 100), *chance.sample(range(100, 2000), 50), 2000]:
+        start = chance.uniform(0, 1e9)
+        times = (start + turn * mesh.ROTATION_SECONDS for turn in range(max(1, size // 2 - 1)))
+        assert set().union(*(mesh.offsets(size, time) for time in times)) == set(range(1, size))
 
 
 def test_next_door_neighbours_are_on_different_nodes():
-    cluster = Cluster(11)
-    for number, name in enumerate(cluster.pods):
-        cluster.pod(name, node=f"node{number // 4}")
-    assert all(one.node != other.node for one, other in itertools.pairwise(mesh.ring(cluster.pods.values())))
+    ring = mesh.ring(Cluster(11, nodes=3).pods.values())
+    assert all(one.node != other.node for one, other in itertools.pairwise(ring))
 
 
-def test_a_failing_edge_stays_through_rotation_and_through_a_controller_restart():
+def test_a_failing_edge_stays_and_is_dialled_back_until_its_pod_goes():
     cluster = Cluster(30).fail("w1", "w20")
-    for turn in range(20):
-        assert "w20" in [target.peer for target in targets(cluster, "w1", NOW + turn * mesh.ROTATION_SECONDS)]
-    assert "w20" in [target.peer for target in targets(cluster.silent("w20"), "w1")]
-    assert "w20" not in [target.peer for target in targets(cluster.pod("w20", terminating=True), "w1")]
+    for _ in range(20):
+        assert "w20" in peers(cluster.later(mesh.ROTATION_SECONDS), "w1")
+        assert "w1" in peers(cluster, "w20")
+    assert "w20" in peers(cluster.silent("w20"), "w1")  # as after a controller restart
+    assert "w20" not in peers(cluster.pod("w20", terminating=True), "w1")
 
 
-def test_a_tls_gcs_is_not_greeted_in_plain_text():
-    assert targets(Cluster().pod("head", ray=RaySettings(uses_tls=True)), "w1")[0].protocol == "tcp"
+def test_a_port_that_a_job_could_hold_is_never_dialled():
+    cluster = Cluster(1).report("w1", worker_ports=(10002, 29500)).wiring("w1", advertised="10.9.9.9")
+    dialled = {(target.address, target.port) for target in plan(cluster, "head").targets if target.peer == "w1"}
+    assert dialled == {("10.0.0.2", port) for port in (40002, 10002, 35001, 35002)}
+    assert peers(cluster.fail("head", "w1", "refused").silent("w1"), "head") == set()
+
+
+def test_ports_are_borrowed_from_both_ends_of_a_range_that_can_spare_them():
+    def borrowed(ports):
+        return [each[0] for each in plan(Cluster(1).pod("w1", ray=RaySettings(worker_ports=ports)), "w1").borrow]
+
+    assert borrowed(range(20000, 20101)) == [20000, 20100]
+    assert borrowed(range(10002, 10020)) == borrowed(()) == borrowed(None) == []
+
+
+def test_a_tls_cluster_is_not_greeted_in_plain_text():
+    cluster = Cluster(1).pod("head", ray=RaySettings(uses_tls=True))
+    assert {target.protocol for target in plan(cluster, "w1").targets if target.kind in ("gcs", "raylet")} == {"tcp"}

@@ -89,3 +89,17 @@ def test_a_pod_is_dead_once_its_ray_container_has_ended_for_good():
     assert not objects.member(pod).dead
     pod["spec"]["restartPolicy"] = "Never"
     assert objects.member(pod).dead
+
+
+@pytest.mark.parametrize(
+    ("flags", "ports"),
+    [
+        ("", range(10002, 20000)),
+        ("--min-worker-port=20000 --max-worker-port=20100", range(20000, 20101)),
+        ("--worker-port-list=12001,12000", (12000, 12001)),
+        ("--min-worker-port=0 --max-worker-port=0", ()),
+        ("--max-worker-port=$(pick)", None),
+    ],
+)
+def test_the_worker_ports(flags, ports):
+    assert settings(specs.worker_pod(), f"ray start {flags}").worker_ports == ports

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rayvitals.model import quantity
 from rayvitals.model.policy import Policy, split_list
 
-NAMES = ["inject", "view", "ignore", "ignore-packages", "scratch-paths", "scratch-min-free", "data-paths"]
+NAMES = ["inject", "view", "ignore", "ignore-packages", "scratch-paths", "scratch-min-free", "endpoints", "data-paths"]
 
 
 def policy(*sources):
@@ -33,6 +33,11 @@ def test_lists_split_on_commas_and_lines_but_not_inside_a_range():
         ("scratch-paths", "cache", '"cache" is not an absolute path'),
         ("scratch-paths", "//var/run/x/../secrets/k", "system or secret mount"),
         ("scratch-paths", "s3://key:hunter2@bucket", '"s3://..." is not an absolute path'),
+        ("endpoints", "redis.infra", '"redis.infra" is not HOST:PORT'),
+        ("endpoints", "user:hunter2@redis:6379", '"...@redis:6379" is not HOST:PORT'),
+        ("endpoints", "redis:70000", "no port from 1 to 65535"),
+        ("endpoints", "169.254.1.1:80", "link-local"),
+        ("endpoints", "[::ffff:169.254.1.1]:80", "link-local"),
         ("ignore", "scratch low", "not a reason"),
         ("ignore-package", "x", "the nearest is ignore-packages"),
     ],

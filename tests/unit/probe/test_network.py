@@ -1,79 +1,157 @@
 """On real loopback sockets."""
 
+import os
 import socket
+import subprocess
 import threading
 
 import pytest
 
-from rayvitals.model.report import Edge, Lookup
-from rayvitals_probe import edges, listener, sockets
+from rayvitals.model.report import Edge, Endpoint, Lookup, Wiring
+from rayvitals_probe import conversations, endpoints, listener, processes, sockets, views, wiring
+from rayvitals_probe.borrowing import BorrowedPorts
+from rayvitals_probe.dialling import dial_all
+from rayvitals_probe.edges import EdgeCheck
 from rayvitals_probe.lookups import LookupCheck
 from rayvitals_probe.settings import Plan, Target
 from rig import gcs_stand_in
 from rig.loopback_operator import free_port
+from sandbox import wait_for
 
 
 @pytest.fixture(scope="module")
 def echo_port():
-    server = listener.Listener(reserved=())
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server.port
+    server = listener.Listener(sockets.listening(sockets.ANY_PORT, reserved=()))
+    threading.Thread(target=server.serve, daemon=True).start()
+    yield server.port
+    server.close()
 
 
-def dial(port, protocol):
-    return edges.dial(Target("peer", "127.0.0.1", port, protocol), reserved=())
+def target(port, protocol="echo", address="127.0.0.1", peer="peer"):
+    return Target(peer, "ephemeral", address, port, protocol)
+
+
+def dial(*args, reserved=(), **options):
+    return next(iter(dial_all([target(*args, **options)], reserved).values()), None)
 
 
 def test_only_the_right_reply_is_ok(echo_port):
-    assert dial(echo_port, "echo") == "ok"
-    assert dial(echo_port, "grpc") == "no-reply"
+    assert [dial(echo_port, protocol) for protocol in ("echo", "full-echo", "grpc")] == ["ok", "ok", "wrong-reply"]
     with gcs_stand_in.listening() as gcs:
-        assert [dial(gcs, protocol) for protocol in ("grpc", "tcp", "echo")] == ["ok", "ok", "no-reply"]
-    with gcs_stand_in.listening(greeting=b"HTTP/1.1 503 no healthy upstream\r\n") as proxy:
-        assert dial(proxy, "grpc") == "no-reply"
+        assert [dial(gcs, protocol) for protocol in ("grpc", "tcp", "echo")] == ["ok", "ok", "wrong-reply"]
+    for greeting in (b"HTTP/1.1 503 no healthy upstream\r\n", b""):
+        with gcs_stand_in.listening(greeting=greeting) as proxy:
+            assert dial(proxy, "grpc") == "wrong-reply"
 
 
-def test_a_closed_port_is_refused_and_dropped_handshakes_time_out(monkeypatch):
-    assert dial(free_port(), "echo") == "refused"
-    monkeypatch.setattr(edges, "CONNECT_TIMEOUT", 0.1)
-    with socket.create_server(("127.0.0.1", 0), backlog=0) as full, socket.create_connection(full.getsockname()):
-        assert dial(full.getsockname()[1], "echo") == "timeout"
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="this machine has no IPv6")
+def test_one_listener_serves_both_address_families(echo_port):
+    assert dial(echo_port, "full-echo", "::1") == dial(echo_port, "full-echo", "127.0.0.1") == "ok"
+
+
+def test_refusal_silence_and_dropped_handshakes_are_told_apart_and_delay_no_other_target(monkeypatch, echo_port):
+    monkeypatch.setattr(conversations, "CONNECT_TIMEOUT", 0.2)
+    monkeypatch.setattr(conversations, "REPLY_TIMEOUT", 1)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as frozen,
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),
+    ):
+        ports = {
+            "refused": free_port(),
+            "no-reply": frozen.getsockname()[1],
+            "timeout": full.getsockname()[1],
+            "ok": echo_port,
+        }
+        expected = {target(port): outcome for outcome, port in ports.items()}
+        assert dial_all(expected, reserved=()) == expected
 
 
 def test_the_probe_s_own_trouble_is_not_blamed_on_the_path(echo_port):
-    assert edges.dial(Target("peer", "127.0.0.1", echo_port, "echo"), reserved=range(2**16)) is None
+    assert dial(echo_port, reserved=range(2**16)) is None
 
 
-def test_no_socket_sits_on_a_reserved_port():
+def test_no_socket_sits_on_a_reserved_port_or_lingers_on_any(echo_port):
     reserved = {port for port in range(2**16) if port % 8 < 4}
     for _ in range(40):
-        with sockets.bound(socket.AF_INET, reserved) as sock:
-            assert sock.getsockname()[1] not in reserved
+        with sockets.outgoing("127.0.0.1", reserved) as sock:
+            sock.connect(("127.0.0.1", echo_port))
+            port = sock.getsockname()[1]
+        assert port not in reserved
+    with socket.socket() as job:
+        job.bind(("127.0.0.1", port))
 
 
 def test_the_listener_echoes_only_so_much_and_outlasts_idle_clients(echo_port):
     idle = [socket.create_connection(("127.0.0.1", echo_port)) for _ in range(listener.MAX_CONNECTIONS + 10)]
-    with socket.create_connection(("127.0.0.1", echo_port), timeout=5) as client:
+    with socket.create_connection(("127.0.0.1", echo_port), timeout=5) as client, client.makefile("rb") as stream:
         client.sendall(b"x" * listener.MAX_CHALLENGE)
-        assert len(sockets.read_exactly(client, 2 * listener.MAX_CHALLENGE)) == listener.MAX_CHALLENGE
+        assert len(stream.read()) == listener.MAX_CHALLENGE
     for client in idle:
         client.close()
 
 
-def test_the_checks_speak_the_controller_s_protocol(echo_port):
-    targets = (Target("up", "127.0.0.1", echo_port, "echo"), Target("down", "127.0.0.1", free_port(), "grpc"))
-    plan = Plan(names=("localhost", "not..legal"), targets=targets)
-    dialled = [Edge(**fact) for fact in edges.EdgeCheck(reserved=())(plan).facts]
-    assert {edge.peer: edge.outcome for edge in dialled} == {"up": "ok", "down": "refused"}
-    found, illegal = (Lookup(**fact) for fact in LookupCheck()(plan).facts)
-    assert "127.0.0.1" in found.addresses
-    assert illegal.outcome == "no-such-name"
+def test_a_borrowed_port_is_the_first_that_is_free_and_is_given_back():
+    with socket.create_server(("127.0.0.1", 0)) as job:
+        taken, reserved, free = job.getsockname()[1], free_port(), free_port()
+        borrowed = BorrowedPorts({reserved})
+        borrowed.follow(((taken, reserved, free), (taken,)))
+    assert borrowed.ports == [free]
+    assert dial(free) == "ok"
+    borrowed.follow(())
+    assert borrowed.ports == []
+    wait_for("the port to be free", lambda: dial(free) == "refused")
 
 
 def test_an_expired_plan_is_not_dialled_but_its_failures_are_remembered(echo_port):
-    targets = (Target("up", "127.0.0.1", echo_port, "echo"), Target("down", "127.0.0.1", free_port(), "echo"))
-    check = edges.EdgeCheck(reserved=())
-    check(Plan(targets=targets))
+    targets = (target(echo_port, peer="up"), target(free_port(), peer="down"))
+    check = EdgeCheck(reserved=())
+
+    def outcomes(plan):
+        return {edge.peer: edge.outcome for edge in map(Edge.model_validate, check(plan).facts)}
+
+    assert outcomes(Plan(targets=targets)) == {"up": "ok", "down": "refused"}
     for _ in range(2):
-        facts = check(Plan(targets=targets, expired=True)).facts
-        assert [(fact["peer"], fact["outcome"]) for fact in facts] == [("down", "untried")]
+        assert outcomes(Plan(targets=targets, expired=True)) == {"down": "untried"}
+
+
+def test_look_ups_keep_a_history():
+    check, plan = LookupCheck(), Plan(names=("localhost", "not..legal"))
+    check(plan)
+    found, illegal = map(Lookup.model_validate, check(plan).facts)
+    assert "127.0.0.1" in found.addresses
+    assert (found.history, illegal.outcome, illegal.history) == ("..", "no-such-name", "xx")
+
+
+def test_endpoints_need_one_address_that_accepts(monkeypatch, echo_port):
+    monkeypatch.setattr(endpoints, "FORBIDDEN", ("127.0.0.9",))  # so that no real one is ever at risk
+    with gcs_stand_in.listening() as ipv4_only:
+        declared = (("localhost", ipv4_only), ("127.0.0.1", free_port()), ("not..legal", 1), ("127.0.0.9", echo_port))
+        seen = map(Endpoint.model_validate, endpoints.observe(Plan(endpoints=declared), reserved=()).facts)
+    assert [each.outcome for each in seen] == ["ok", "refused", "no-such-name", "link-local"]
+
+
+def test_only_a_process_s_own_listening_ports_are_found(echo_port):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[server.fileno()]) as holder,
+    ):
+        assert wiring.listening_ports(processes.inspect(holder.pid)) == [server.getsockname()[1]]
+
+
+def test_a_proxy_s_address_and_password_are_not_reported(monkeypatch):
+    environ = {
+        "HTTP_PROXY": "http://user:hunter2@proxy.test",
+        "NO_PROXY": ".svc, user:hunter2@oops",
+        "NCCL_SOCKET_IFNAME": "ib",
+    }
+    monkeypatch.setattr(os, "environ", environ)
+    observation = wiring.WiringCheck()(views.own_view(), Plan())
+    seen = Wiring.model_validate(observation.facts)
+    assert (seen.proxies, seen.no_proxy, seen.interface_choices) == (
+        ("HTTP_PROXY",),
+        (".svc",),
+        {"NCCL_SOCKET_IFNAME": "ib"},
+    )
+    assert "lo" in seen.interfaces
+    assert "hunter2" not in repr(observation)

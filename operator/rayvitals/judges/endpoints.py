@@ -1,0 +1,43 @@
+"""The declared endpoints. DNSResolvable and PeersReachable each take the outcomes that are theirs."""
+
+from collections.abc import Iterator, Mapping
+
+from rayvitals.judges import gaps, wording
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import Reason
+from rayvitals.model.state import ClusterState
+
+Outcomes = Mapping[str, tuple[Reason, str]]
+
+OF_RESOLVING: Outcomes = {
+    "no-such-name": (reasons.ENDPOINT_NOT_FOUND, "{host} does not resolve"),
+    "no-answer": (reasons.ENDPOINT_NOT_FOUND, "the resolver gives no answer for {host}"),
+}
+OF_CONNECTING: Outcomes = {
+    "refused": (reasons.ENDPOINT_UNREACHABLE, "port {port} of {host} refuses connections"),
+    "timeout": (reasons.ENDPOINT_UNREACHABLE, "port {port} of {host} does not answer"),
+    "unreachable": (reasons.ENDPOINT_UNREACHABLE, "port {port} of {host} does not answer"),
+    "link-local": (reasons.ENDPOINT_NOT_DIALLED, "{host} resolves to a link-local address"),
+    **dict.fromkeys(OF_RESOLVING, (reasons.ENDPOINT_NOT_DIALLED, "{host} does not resolve")),
+}
+
+
+def findings(state: ClusterState, outcomes: Outcomes) -> Iterator[Finding]:
+    if not state.policy.endpoints:
+        return
+    faults, unobserved, settling = [], [], []
+    for member, report in state.reporting:
+        seen = {(each.host, each.port): each.outcome for each in report.endpoints or ()}
+        for host, port in state.policy.endpoints:
+            outcome = seen.get((host, port))
+            if outcome is None:
+                unobserved.append(member)
+            elif outcome in outcomes and state.age_of(member) < gaps.NETWORK_GRACE:
+                settling.append(member)
+            elif outcome in outcomes:
+                reason, template = outcomes[outcome]
+                faults.append((member, (reason, template.format(host=host, port=port))))
+    yield from wording.on_pods(faults)
+    yield from gaps.explain(state, unobserved, "the declared endpoints")
+    yield from gaps.starting(settling)

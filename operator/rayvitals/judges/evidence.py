@@ -1,0 +1,98 @@
+"""Sorts the edges in the reports into those that work, those that have failed, and those too soon to tell."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rayvitals.judges import gaps
+from rayvitals.model import planner, reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.report import Edge
+from rayvitals.model.state import ClusterState, Member
+
+# By then every probe that a fault touches has reported it, so the first finding is the right one.
+SETTLED_AFTER = 9
+# A reply needs the other process to get CPU time, which a busy Ray can deny it for a while.
+REPLY_PATIENCE = {"no-reply": 30, "wrong-reply": 15}
+# What a report says may have been seen this long before it was sent.
+ROUND = 6
+
+
+class Dial(NamedTuple):
+    source: Member
+    peer: Member
+    edge: Edge
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.source.id, self.peer.id
+
+
+class Evidence:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self.working: list[Dial] = []
+        self.failed: list[Dial] = []
+        self.excuses: list[Finding] = []
+        self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
+        self._own_gcs = self._own_gcs_edge()
+        for dial in self._dials():
+            if dial.edge.outcome == "ok":
+                self.working.append(dial)
+            elif self._is_current(dial):
+                self.troubled.add(dial.pair)
+                if excuses := list(self._excuses(dial)):
+                    self.excuses += excuses
+                else:
+                    self.failed.append(dial)
+        if self.failed and all(self._seconds_failing(dial) < SETTLED_AFTER for dial in self.failed):
+            self.failed, self.excuses = [], [*self.excuses, Finding.of(reasons.CONFIRMING)]
+
+    @property
+    def head_s_own_outcome(self) -> str | None:
+        return self._own_gcs.outcome if self._own_gcs else None
+
+    def _own_gcs_edge(self) -> Edge | None:
+        report = self._state.report_of(self._state.head) if self._state.head else None
+        return next((edge for edge in report.edges or () if edge.kind == "gcs"), None) if report else None
+
+    def _dials(self) -> Iterator[Dial]:
+        for source, report in self._state.reporting:
+            for edge in report.edges or ():
+                if peer := self._state.members.get(edge.peer):
+                    yield Dial(source, peer, edge)
+
+    def _is_current(self, dial: Dial) -> bool:
+        """A port or an address that the peer no longer has proves nothing."""
+        if dial.edge.is_to_gcs:
+            return dial.edge.target in planner.gcs_targets(self._state)
+        heard = self._state.reports.get(dial.peer.id)
+        return bool(heard and dial.peer.addresses and dial.edge.target in planner.offered_by(dial.peer, heard.report))
+
+    def _seconds_failing(self, dial: Dial) -> float:
+        return self._state.now - self._state.reports[dial.source.id].at + dial.edge.lasted
+
+    def _excuses(self, dial: Dial) -> Iterator[Finding]:
+        source, peer, edge = dial
+        needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
+        if needs_ray and gaps.is_ray_starting(self._state, peer):
+            yield from gaps.starting([peer])
+        elif young := [member for member in (source, peer) if self._state.age_of(member) < gaps.NETWORK_GRACE]:
+            yield from gaps.starting(young)
+        elif not self._is_confirmed(dial):
+            yield Finding.of(reasons.CONFIRMING)
+
+    def _is_confirmed(self, dial: Dial) -> bool:
+        source, peer, edge = dial
+        if edge.outcome in REPLY_PATIENCE:
+            return edge.lasted >= REPLY_PATIENCE[edge.outcome]
+        if edge.outcome != "refused":
+            return edge.outcome != "untried"
+        # A firewall refuses, and so does a port whose process has died. Only a later report from the peer tells which.
+        reports = self._state.reports
+        seen_at = reports[source.id].at
+        if not edge.is_to_gcs:
+            return reports[peer.id].at > seen_at - edge.lasted + ROUND
+        if self._own_gcs is None or self._own_gcs.outcome != "ok":
+            return edge.lasted > 0  # the head may have come up since the round
+        heard_at = reports[peer.id].at
+        return heard_at > seen_at - edge.lasted + ROUND and heard_at - self._own_gcs.lasted < seen_at - ROUND

@@ -1,0 +1,105 @@
+"""What each probe is to do next."""
+
+from collections.abc import Iterator
+
+from rayvitals.model.addresses import is_loopback
+from rayvitals.model.mesh import Mesh
+from rayvitals.model.report import DEFAULT_TEMP_DIR, Plan, Report, Target
+from rayvitals.model.state import ClusterState, Member
+
+# In a narrower range, the two ports that the probe borrows could be the ones that Ray runs out of.
+MIN_WORKER_PORTS = 50
+CANDIDATES = 16
+
+
+def ports_to_borrow(member: Member) -> tuple[tuple[int, ...], ...]:
+    """One at each end of the worker range, since firewall rules often cover only its start."""
+    ports = member.ray.worker_ports or ()
+    if len(ports) < MIN_WORKER_PORTS:
+        return ()
+    return tuple(ports[:CANDIDATES]), tuple(ports[: -CANDIDATES - 1 : -1])
+
+
+def ray_address(member: Member, report: Report | None) -> str:
+    """Of a dual-stack pod's addresses, the one that Ray uses. A report can choose among them, but not add one."""
+    advertised = report.wiring.advertised if report and report.wiring else None
+    return advertised if advertised and advertised in member.addresses else member.addresses[0]
+
+
+def _grpc(member: Member) -> str:
+    # A plain-text greeting to a TLS port would put an error in Ray's log every round.
+    return "tcp" if member.ray.uses_tls else "grpc"
+
+
+def offered_by(peer: Member, report: Report) -> Iterator[Target]:
+    """The ports of a pod that may be dialled: its probe's and its raylet's, and so never a job's."""
+    address = ray_address(peer, report)
+    raylet_ports = report.wiring.raylet_ports if report.wiring else ()
+    ports = [
+        ("ephemeral", address, report.listener_port, "full-echo"),
+        *(("worker", address, port, "echo") for port in report.worker_ports if port in (peer.ray.worker_ports or ())),
+        *(("raylet", address, port, _grpc(peer)) for port in raylet_ports or _fixed_raylet_ports(peer)),
+        *(("other-family", other, report.listener_port, "echo") for other in peer.addresses[:2] if other != address),
+    ]
+    for kind, where, port, protocol in ports:
+        yield Target.model_validate(
+            {"peer": peer.id, "kind": kind, "address": where, "port": port, "protocol": protocol}
+        )
+
+
+def _fixed_raylet_ports(peer: Member) -> tuple[int, ...]:
+    """For the image view, which cannot see the raylet."""
+    return peer.ray.raylet_ports if peer.ready and not (peer.sidecar and peer.sidecar.live) else ()
+
+
+def gcs_targets(state: ClusterState) -> list[Target]:
+    head = state.head
+    if not (head and head.addresses and head.ray.gcs_port):
+        return []
+    addresses = [("gcs", ray_address(head, state.report_of(head)))]
+    addresses += [("service", service.addresses[0]) for service in state.services[:1] if service.addresses]
+    fields = {"peer": head.id, "port": head.ray.gcs_port, "protocol": _grpc(head)}
+    return [Target.model_validate({**fields, "kind": kind, "address": address}) for kind, address in addresses]
+
+
+def needs_own_hostname(member: Member) -> bool:
+    """A pod whose own address is loopback has no other for its name to resolve to."""
+    return not any(map(is_loopback, member.addresses))
+
+
+class Planner:
+    """Built once for each state, then asked once for each report."""
+
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self._mesh = Mesh(state)
+        self._gcs = gcs_targets(state)
+
+    def plan(self, member: Member, report: Report, now: float) -> Plan:
+        state = self._state
+        if state.paused:
+            return Plan(time=now, paused=True)
+        head_name = state.head_name_for(member)
+        peers = [target for peer in self._mesh.peers(member, report) for target in self._targets(peer, report)]
+        return Plan(
+            time=now,
+            names=(head_name,) if head_name else (),
+            check_hostname=bool(member.addresses) and needs_own_hostname(member),
+            targets=(*self._gcs, *peers),
+            borrow=ports_to_borrow(member),
+            endpoints=state.policy.endpoints,
+            temp_dir=member.ray.temp_dir or (state.head and state.head.ray.temp_dir) or DEFAULT_TEMP_DIR,
+            scratch_paths=state.policy.scratch_paths,
+            inventory_digest=report.inventory.digest if report.inventory else None,
+        )
+
+    def _targets(self, peer: Member, own_report: Report) -> list[Target]:
+        if heard := self._state.report_of(peer):
+            return list(offered_by(peer, heard))
+        # A silent peer may be cut off. But a port that refuses has been given up, and a job may take it next.
+        return [
+            edge.target
+            for edge in own_report.edges or ()
+            if edge.peer == peer.id and edge.address in peer.addresses and not edge.is_to_gcs
+            if edge.outcome not in ("ok", "refused", "wrong-reply")
+        ]

@@ -1,0 +1,114 @@
+"""What is said on one connection.
+
+Each step is a generator that yields what it waits for, and is sent whether that came in time. So one thread can
+hold dozens of connections, where asyncio or a thread for each would cost memory in every Ray pod.
+"""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import os
+import select
+import socket
+import struct
+import termios
+from collections.abc import Container, Generator
+from typing import NamedTuple, Optional
+
+from rayvitals_probe import sockets
+from rayvitals_probe.listener import MAX_CHALLENGE
+from rayvitals_probe.settings import Target
+
+# The kernel answers a handshake and acknowledges data, so these hold on a starved pod too.
+CONNECT_TIMEOUT = 1.6
+ACKNOWLEDGE_TIMEOUT = 1.6
+# A reply needs the other process to run.
+REPLY_TIMEOUT = 4.0
+
+SMALL_CHALLENGE = 32
+HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+SETTINGS_FRAME = b"\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+
+# Any other error (no descriptors, no free port) is the probe's own trouble and says nothing about the path.
+PATH_ERRORS = {
+    errno.ECONNREFUSED: "refused",
+    errno.ECONNRESET: "wrong-reply",
+    errno.EPIPE: "wrong-reply",
+    errno.ETIMEDOUT: "timeout",
+    errno.EHOSTUNREACH: "unreachable",
+    errno.ENETUNREACH: "unreachable",
+    errno.EPERM: "unreachable",
+    errno.EACCES: "unreachable",
+}
+
+
+class Wait(NamedTuple):
+    seconds: float
+    sock: socket.socket | None = None
+    event: int = select.POLLIN
+
+
+# It ends with an outcome, or with None if the probe could not try.
+Steps = Generator[Wait, bool, Optional[str]]
+
+
+def attempt(target: Target, reserved: Container[int]) -> Steps:
+    try:
+        with sockets.outgoing(target.address, reserved) as sock:
+            sock.setblocking(False)
+            error = sock.connect_ex((target.address, target.port))
+            if error == errno.EINPROGRESS:
+                if not (yield Wait(CONNECT_TIMEOUT, sock, select.POLLOUT)):
+                    return "timeout"
+                error = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            if error:
+                return PATH_ERRORS.get(error)
+            converse = CONVERSATIONS.get(target.protocol)
+            return (yield from converse(sock)) if converse else "ok"
+    except OSError as failure:
+        return PATH_ERRORS.get(failure.errno or 0)
+
+
+def _expect(sock: socket.socket, size: int, ending: bytes) -> Steps:
+    data = b""
+    while len(data) < size:
+        if not (yield Wait(REPLY_TIMEOUT, sock)):
+            return "no-reply"
+        chunk = sock.recv(size - len(data))
+        if not chunk:
+            return "wrong-reply"
+        data += chunk
+    return "ok" if data.endswith(ending) else "wrong-reply"
+
+
+def _grpc(sock: socket.socket) -> Steps:
+    """A mesh proxy accepts any connection, but only a gRPC server answers with its settings."""
+    sock.sendall(HTTP2_PREFACE + SETTINGS_FRAME)
+    return (yield from _expect(sock, len(SETTINGS_FRAME), SETTINGS_FRAME[3:]))
+
+
+def _echo(sock: socket.socket) -> Steps:
+    challenge = os.urandom(SMALL_CHALLENGE)
+    sock.sendall(challenge)
+    return (yield from _expect(sock, len(challenge), challenge))
+
+
+def _echo_full_segment(sock: socket.socket) -> Steps:
+    """Exactly one segment: more would cross a veth as one offloaded packet, and miss an MTU black hole."""
+    outcome = yield from _echo(sock)
+    if outcome != "ok":
+        return outcome
+    size = min(sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG), MAX_CHALLENGE - SMALL_CHALLENGE)
+    challenge = os.urandom(size)
+    sock.sendall(challenge)
+    if not (yield Wait(ACKNOWLEDGE_TIMEOUT, sock)) and _unacknowledged(sock):
+        return "large-lost"
+    return (yield from _expect(sock, size, challenge))
+
+
+def _unacknowledged(sock: socket.socket) -> int:
+    return int(struct.unpack("i", fcntl.ioctl(sock, termios.TIOCOUTQ, bytes(4)))[0])
+
+
+CONVERSATIONS = {"grpc": _grpc, "echo": _echo, "full-echo": _echo_full_segment}
