@@ -1,5 +1,6 @@
 """Reads what rayvitals says of one RayCluster, as its user would."""
 
+import contextlib
 import json
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -55,6 +56,14 @@ class Diagnosis:
         """None removes it."""
         change = f"{PREFIX}{name}-" if value is None else f"{PREFIX}{name}={value}"
         self.kubectl("annotate", "--overwrite", f"raycluster/{self.name}", change)
+
+    @contextlib.contextmanager
+    def annotated(self, name, value):
+        self.annotate(name, value)
+        try:
+            yield
+        finally:
+            self.annotate(name, None)
 
     def patch_spec(self, path, value):
         operations = [{"op": "add", "path": f"/spec/{path}", "value": value}]

@@ -79,11 +79,3 @@ class LoopbackRay(Diagnosis):
             yield
         finally:
             member.uninstall(folder_name, version)
-
-    @contextlib.contextmanager
-    def annotated(self, name, value):
-        self.annotate(name, value)
-        try:
-            yield
-        finally:
-            self.annotate(name, None)

@@ -1,6 +1,9 @@
 """A real Ray cluster in the sandbox, and the faults that can be done to it."""
 
 import contextlib
+import copy
+import json
+import secrets
 
 from rig.diagnosis import Diagnosis, name_of
 from sandbox import manifests, wait_for
@@ -35,6 +38,11 @@ with open(sys.argv[1] + "/filler", "wb") as file:
 """
 
 
+def addresses(pods):
+    """As an nft set."""
+    return "{ " + ", ".join(pod["status"]["podIP"] for pod in pods if "podIP" in pod["status"]) + " }"
+
+
 def is_ready(pod):
     return {"type": "Ready", "status": "True"} in [
         {key: each[key] for key in ("type", "status")} for each in pod["status"].get("conditions", [])
@@ -51,8 +59,10 @@ class SandboxRay(Diagnosis):
         self.kube.apply(self.manifest)
 
     def wait_for_pods(self, count=3, timeout=300):
+        """For the head and the group `workers`."""
+
         def all_ready():
-            pods = self.pods()
+            pods = self.pods("head") + self.pods_of("workers")
             assert len(pods) == count
             assert all(map(is_ready, pods)), self.kubectl("get", "pods")
             return pods
@@ -79,6 +89,88 @@ class SandboxRay(Diagnosis):
 
     def cut(self, one, other, port=None):
         return self.kube.cut(one["status"]["podIP"], other["status"]["podIP"], port)
+
+    @contextlib.contextmanager
+    def firewall(self, *rules, hook="filter hook forward priority raw"):
+        """nft rules on every node. In them, $ray stands for the addresses of the cluster's pods."""
+        table = f"ip fault_{secrets.token_hex(4)}"
+        script = "\n".join(
+            [f"define ray = {addresses(self.pods())}", f"table {table} {{ chain c {{ type {hook}", *rules, "}", "}"]
+        )
+        with contextlib.ExitStack() as healing:
+            for node in self.kube.nodes:
+                self.kube.nft(node, script)
+                healing.callback(self.kube.nft, node, f"delete table {table}")
+            yield
+
+    @contextlib.contextmanager
+    def applied(self, manifest):
+        self.kubectl("apply", "--filename=-", stdin=json.dumps(manifest))
+        try:
+            yield
+        finally:
+            self.kubectl("delete", manifest["kind"], name_of(manifest))
+
+    def group(self, name, replicas=1, idle=True, params=None, container=None, **pod_spec):
+        """Another worker group. An idle one's pods have probes but never start Ray, so two cores can carry many."""
+        group = copy.deepcopy(self.manifest["spec"]["workerGroupSpecs"][0]) | {"groupName": name, "replicas": replicas}
+        group["rayStartParams"] |= params or {}
+        spec = group["template"]["spec"]
+        ray = spec["containers"][0]
+        ray |= {"resources": {"requests": {"cpu": "10m"}, "limits": {"memory": "2Gi"}}, **(container or {})}
+        spec["topologySpreadConstraints"][0]["labelSelector"]["matchLabels"] = {"ray.io/group": name}
+        if idle:
+            hold = {"name": "hold", "command": ["sleep", "infinity"]}
+            spec["initContainers"] = [hold | {key: ray[key] for key in ("image", "securityContext")}]
+        spec |= pod_spec
+        return group
+
+    def pods_of(self, group):
+        return [pod for pod in self.workers if pod["metadata"]["labels"]["ray.io/group"] == group]
+
+    @contextlib.contextmanager
+    def with_groups(self, *groups):
+        """Yields their pods, once each has an address."""
+
+        def started():
+            pods = [pod for group in groups for pod in self.pods_of(group["groupName"])]
+            is_whole = len(pods) == sum(group["replicas"] for group in groups)
+            return is_whole and all("podIP" in pod["status"] for pod in pods) and pods
+
+        for group in groups:
+            self.patch_spec("workerGroupSpecs/-", group)
+        try:
+            yield wait_for("the new groups' pods", started, timeout=120, interval=1)
+        finally:
+            self.remove_groups(*(group["groupName"] for group in groups))
+
+    def remove_groups(self, *names):
+        kept = [group for group in self.resource()["spec"]["workerGroupSpecs"] if group["groupName"] not in names]
+        self.patch_spec("workerGroupSpecs", kept)
+        self.kubectl("delete", "pods", f"--selector=ray.io/group in ({','.join(names)})", "--wait=false")
+
+    def expect(self, condition, reason, *culprits, status="False"):
+        """Waits until the condition names these pods and no other worker. Healthy and the metrics must agree."""
+        names = set(map(name_of, culprits))
+        everyone = names | set(map(name_of, self.workers))
+
+        def names_them():
+            found = self.conditions().get(condition, {})
+            assert (found.get("status"), found.get("reason")) == (status, reason), found
+            assert {name for name in everyone if name in found["message"]} == names, found
+            return found["message"]
+
+        message = wait_for(f"{condition} to say {reason}", names_them, timeout=120, interval=0.5)
+        print(message)
+        metrics = self.metrics()
+        assert ({"condition": condition, "status": status.lower()}, 1) in self.samples(metrics, "rayvitals_condition")
+        if status != "Unknown":
+            labels = {"condition": condition, "reason": reason, "severity": "error" if status == "False" else "warning"}
+            assert (labels, 1) in self.samples(metrics, "rayvitals_findings")
+            wait_for("its Event", lambda: ("Warning", reason) in [(e["type"], e["reason"]) for e in self.events()])
+        if status == "False":
+            assert self.conditions()["Healthy"]["status"] == "False"
+        return message
 
     @contextlib.contextmanager
     def package_installed(self, pod):
