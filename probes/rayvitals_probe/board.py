@@ -48,6 +48,9 @@ class Board:
                 self.plan = plan
                 self._plan_changed.notify_all()
 
-    def wait_for_other_plan(self, plan: Plan, timeout: float) -> None:
+    def wait_for_other_plan(self, plan: Plan, fields: tuple[str, ...], timeout: float) -> None:
+        def has_changed() -> bool:
+            return any(getattr(self.plan, field) != getattr(plan, field) for field in ("paused", *fields))
+
         with self._plan_changed:
-            self._plan_changed.wait_for(lambda: self.plan != plan, timeout)
+            self._plan_changed.wait_for(has_changed, timeout)

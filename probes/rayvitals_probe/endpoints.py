@@ -17,9 +17,7 @@ FORBIDDEN = ("169.254.", "::ffff:169.254.", "fe8", "fe9", "fea", "feb", "fd00:ec
 
 
 def _resolve(host: str) -> tuple[str, list[str]]:
-    outcome, addresses = lookups.resolve(host)
-    if outcome != "ok":  # resolvers drop a query now and then
-        outcome, addresses = lookups.resolve(host)
+    outcome, addresses = lookups.resolve_with_retry(host)
     if any(address.startswith(FORBIDDEN) for address in addresses):
         return "link-local", []
     return outcome, addresses[:MAX_ADDRESSES]

@@ -27,6 +27,12 @@ def resolve(name: str) -> tuple[str, list[str]]:
     return "ok", sorted({str(answer[4][0]) for answer in answers})[:MAX_ADDRESSES]
 
 
+def resolve_with_retry(name: str) -> tuple[str, list[str]]:
+    """For names that keep no history. Resolvers drop a query now and then."""
+    outcome, addresses = resolve(name)
+    return (outcome, addresses) if outcome == "ok" else resolve(name)
+
+
 def _seconds_kept_off_cpu() -> float:
     """For all of the probe's threads, since one that holds the interpreter's lock delays the others."""
     total = 0
@@ -67,7 +73,7 @@ def observe_hostname(plan: Plan) -> Observation:
     if not plan.check_hostname:
         return Observation(None, "not asked for")
     name = socket.gethostname()
-    outcome, addresses = resolve(name)
+    outcome, addresses = resolve_with_retry(name)
     foreign = [address for address in addresses if not sockets.is_local(address)]
     facts = {"outcome": outcome, "addresses": addresses, "foreign": foreign}
     return Observation(facts, f"{name}: {', '.join(addresses) or outcome}")

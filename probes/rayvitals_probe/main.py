@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import resource
 import threading
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from rayvitals_probe import endpoints, log, lookups, packages, settings, sockets
 from rayvitals_probe.board import Board, Observation
@@ -22,7 +22,14 @@ from rayvitals_probe.wiring import WiringCheck
 ROUND_INTERVAL = 5.0
 THREAD_STACK = 256 * 1024  # stacks count towards the cap, and the default is 8 MiB
 
-Check = Callable[[Plan], Observation]
+Observe = Callable[[Plan], Observation]
+
+
+class Check(NamedTuple):
+    section: str
+    observe: Observe
+    inputs: tuple[str, ...] = ()  # the plan's fields whose change starts a round at once
+    interval: float = ROUND_INTERVAL
 
 
 def cap_memory(cap: int) -> None:
@@ -32,7 +39,7 @@ def cap_memory(cap: int) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (cap if hard == resource.RLIM_INFINITY else min(cap, hard), hard))
 
 
-def inside_ray(finder: RayFinder, observe: Callable[[View, Plan], Observation]) -> Check:
+def inside_ray(finder: RayFinder, observe: Callable[[View, Plan], Observation]) -> Observe:
     def check(plan: Plan) -> Observation:
         view = finder.view()
         observation = observe(view, plan)
@@ -41,47 +48,45 @@ def inside_ray(finder: RayFinder, observe: Callable[[View, Plan], Observation]) 
     return check
 
 
-def repeat(board: Board, section: str, check: Check, interval: float = ROUND_INTERVAL) -> None:
+def checks(config: Settings) -> list[Check]:
+    finder, reserved = RayFinder(config.ray_container, live=config.live), config.reserved_ports
+    return [
+        Check("inventory", inside_ray(finder, lambda view, _: packages.observe(view))),
+        Check("scratch", inside_ray(finder, ScratchCheck()), ("temp_dir", "scratch_paths")),
+        Check("wiring", inside_ray(finder, WiringCheck())),
+        Check("lookups", lookups.LookupCheck(), ("names",)),
+        Check("hostname", lookups.observe_hostname, ("check_hostname",)),
+        Check("edges", EdgeCheck(reserved), ("targets", "expired")),
+        Check("endpoints", lambda plan: endpoints.observe(plan, reserved), ("endpoints",), endpoints.INTERVAL),
+    ]
+
+
+def repeat(board: Board, check: Check) -> None:
     while True:
         plan = board.plan
         try:
-            observation = Observation(None, "paused") if plan.paused else check(plan)
+            observation = Observation(None, "paused") if plan.paused else check.observe(plan)
         except Exception as error:
             observation = Observation(None, f"not observed: {log.describe(error)}")
-        board.publish(section, observation)
-        board.wait_for_other_plan(plan, interval)
+        board.publish(check.section, observation)
+        board.wait_for_other_plan(plan, check.inputs, check.interval)
 
 
-def start_thread(work: Callable[..., None], *arguments: object) -> None:
-    def run() -> None:
-        try:
-            work(*arguments)
-        except BaseException as error:
-            log.on_change("probe", f"restarting: {log.describe(error)}")
-        finally:
-            os._exit(1)  # the supervisor starts a whole probe again
-
-    threading.Thread(target=run, daemon=True).start()
+def start_over(failure: threading.ExceptHookArgs) -> None:
+    """Without one of its threads the probe would mislead, so the supervisor starts a whole one again."""
+    try:
+        log.on_change("probe", f"restarting: {failure.exc_value!r}")
+    finally:
+        os._exit(1)
 
 
 def main() -> None:
     config = Settings.parse(os.environ[settings.VARIABLE])
     cap_memory(config.memory_cap)
+    threading.excepthook = start_over
     board = Board(Plan(names=(config.head_name,) if config.head_name else ()))
-    finder = RayFinder(config.ray_container, live=config.live)
-    checks: dict[str, Check] = {
-        "lookups": lookups.LookupCheck(),
-        "hostname": lookups.observe_hostname,
-        "wiring": inside_ray(finder, WiringCheck()),
-        "edges": EdgeCheck(config.reserved_ports),
-        "inventory": inside_ray(finder, lambda view, _: packages.observe(view)),
-        "scratch": inside_ray(finder, ScratchCheck()),
-    }
     listener = Listener(sockets.listening(sockets.ANY_PORT, config.reserved_ports))
-    start_thread(listener.serve)
-    for section, check in checks.items():
-        start_thread(repeat, board, section, check)
-    start_thread(
-        repeat, board, "endpoints", lambda plan: endpoints.observe(plan, config.reserved_ports), endpoints.INTERVAL
-    )
+    threading.Thread(target=listener.serve, daemon=True).start()
+    for check in checks(config):
+        threading.Thread(target=repeat, args=(board, check), daemon=True).start()
     Reporter(board, Channel(config), listener.port, BorrowedPorts(config.reserved_ports)).run_forever()

@@ -63,7 +63,11 @@ def broken(shared_ray):
         ray.kube.kubectl("label", "--overwrite", "namespace", ray.namespace, label)
 
     enforce("privileged")
-    with ray.annotated("ignore", ",".join(fault[2] for fault in FAULTS)), ray.with_groups(*groups):
+    with (
+        ray.firewall(f"ip daddr {UNUSED_ADDRESS} drop"),  # or failed ARP would answer for it, some of the time
+        ray.annotated("ignore", ",".join(fault[2] for fault in FAULTS)),
+        ray.with_groups(*groups),
+    ):
         yield ray
     enforce("restricted")
     ray.wait_until_healthy()

@@ -1,12 +1,17 @@
 """What the controller accepts as a report, and from whom."""
 
 import base64
+import contextlib
 import http.client
 import json
 import ssl
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from rayvitals_probe import channel
+from rayvitals_probe.settings import Settings
 from rig.loopback_ray import LoopbackRay
 from sandbox import wait_for
 
@@ -81,3 +86,32 @@ def test_bad_reports_are_refused_with_the_cause(idle_ray, post):
     assert once_allowed(lambda: post(token, {**REPORT, "padding": "x" * 600_000}))[0] == 413
     assert once_allowed(lambda: post(token))[0] == 200
     assert (429, "reports come too often") in [post(token) for _ in range(5)]
+
+
+def test_a_probe_with_a_wrong_clock_measures_it_and_a_warning_follows(idle_ray, operator, monkeypatch):
+    def probe_of(pod):
+        token = pod.folder / "token"
+        token.write_text(pod.token())
+        (pinned,) = [
+            each for each in pod.resource["spec"]["initContainers"][0]["env"] if each["name"] == "PROBE_SETTINGS"
+        ]
+        return channel.Channel(Settings.parse(pinned["value"])._replace(token_path=str(token)))
+
+    def report(probe):
+        with contextlib.suppress(channel.NotDelivered):  # too often
+            probe.exchange({**REPORT, "clock_offset": probe.clock_offset})
+
+    head, worker = probe_of(idle_ray.head), probe_of(idle_ray.workers[0])
+
+    def skew_findings():
+        report(head)
+        with monkeypatch.context() as patch:  # no namespace can give one process another wall clock
+            patch.setattr(channel, "time", SimpleNamespace(time=lambda: time.time() + 90))
+            report(worker)
+        findings = idle_ray.samples(operator.metrics(), "rayvitals_findings")
+        return [labels for labels, _ in findings if labels["reason"] == "ClockSkew"]
+
+    assert wait_for("the finding", skew_findings) == [
+        {"condition": "PeersReachable", "reason": "ClockSkew", "severity": "warning"}
+    ]
+    assert (head.clock_offset, worker.clock_offset) == (pytest.approx(0, abs=1), pytest.approx(90, abs=1))

@@ -15,6 +15,7 @@ from rayvitals.model.text import few
 CONFIRMED_AFTER = 4
 # Separate runs of failed or slow look-ups, among the last dozen.
 INTERMITTENT_RUNS = 3
+HISTORY_SECONDS = 60
 # Seconds of failure after which a resolver that used to come and go is taken to have gone.
 GONE_AFTER = 30
 SLOW_ROUNDS = "sss"
@@ -54,7 +55,8 @@ def _is_observed(state: ClusterState, member: Member, report: Report) -> bool:
     dials_a_name = member.is_head or member.ray.head_name is not None
     if dials_a_name and _lookup_of(state, member, report) is None:
         return False
-    return report.hostname is not None or not planner.needs_own_hostname(member)
+    has_hostname = report.hostname is not None and report.hostname.outcome != "no-answer"
+    return has_hostname or not planner.needs_own_hostname(member)
 
 
 def _lookup_of(state: ClusterState, member: Member, report: Report) -> Lookup | None:
@@ -100,11 +102,9 @@ def _own_name(member: Member, report: Report) -> Fault | None:
 
 
 def _too_young_to_blame(state: ClusterState, head: Member, member: Member, fault: Fault) -> Member | None:
-    if fault[0] == reasons.HOSTNAME_MISRESOLVED:
-        return None  # it does not wait on the cluster's DNS
     # A new head or Service changes the right answer, and caches hold the old one for 30 s.
-    if min([state.age_of(head), *(state.now - each.created_at for each in state.services)]) < gaps.NETWORK_GRACE:
+    grace = gaps.NETWORK_GRACE + (HISTORY_SECONDS if fault[0] == reasons.INTERMITTENT_DNS else 0)
+    is_head_new = min([state.age_of(head), *(state.now - each.created_at for each in state.services)]) < grace
+    if is_head_new or (fault[0] == reasons.NO_ENDPOINTS and gaps.is_ray_starting(state, head)):
         return head
-    if fault[0] == reasons.NO_ENDPOINTS and gaps.is_ray_starting(state, head):
-        return head
-    return member if state.age_of(member) < gaps.NETWORK_GRACE else None
+    return member if state.age_of(member) < grace else None

@@ -33,10 +33,10 @@ def blocked(state: ClusterState, dials: list[Dial]) -> Finding:
     return Finding.of(reasons.HEAD_UNREACHABLE, detail, [source.name for source in sources])
 
 
-def through_service(state: ClusterState, evidence: Evidence, head: Member) -> Iterator[Finding]:
+def through_service(state: ClusterState, evidence: Evidence, head: Member, failed: list[Dial]) -> Iterator[Finding]:
     """The Service is to blame only for pods that reach the GCS directly."""
     direct = {dial.source.id for dial in evidence.working if dial.edge.kind == "gcs"}
-    sources = [dial.source for dial in evidence.failed if dial.edge.kind == "service" and dial.source.id in direct]
+    sources = [dial.source for dial in failed if dial.edge.kind == "service" and dial.source.id in direct]
     if not sources:
         return
     service, port = state.services[0], head.ray.gcs_port

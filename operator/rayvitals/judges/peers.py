@@ -23,10 +23,10 @@ def judge(state: ClusterState) -> Iterator[Finding]:
 
 def _connections(state: ClusterState, evidence: Evidence) -> Iterator[Finding]:
     head = state.head
-    failed = [dial for dial in evidence.failed if dial.edge.kind != "service"]
+    failed = evidence.failed
     if head and gcs.is_down(state, evidence, head):
         yield gcs.not_listening(head)
-        failed = [dial for dial in failed if dial.edge.kind != "gcs"]
+        failed = [dial for dial in failed if not dial.edge.is_to_gcs]
 
     def is_inconclusive(dial: Dial) -> bool:
         # Where even the head's own pod gets a strange reply, the GCS may speak TLS that the spec does not show.
@@ -35,9 +35,9 @@ def _connections(state: ClusterState, evidence: Evidence) -> Iterator[Finding]:
 
     mute = sorted({dial.peer.name for dial in failed if is_inconclusive(dial)})
     failed = [dial for dial in failed if not is_inconclusive(dial)]
-    yield from paths.findings(state, evidence, failed)
+    yield from paths.findings(state, evidence, [dial for dial in failed if dial.edge.kind != "service"])
     if head:
-        yield from gcs.through_service(state, evidence, head)
+        yield from gcs.through_service(state, evidence, head, failed)
     if mute:
         yield Finding.of(reasons.NO_REPLY, f"Connections to {few(mute)} are accepted, but get no proper reply", mute)
 
@@ -65,12 +65,16 @@ def _gaps(state: ClusterState) -> Iterator[Finding]:
 
 
 def _all_is_well(state: ClusterState) -> Finding:
-    untested = [
-        member.group
-        for member, _ in state.reporting
-        if member.ray.worker_ports is None or 0 < len(member.ray.worker_ports) < planner.MIN_WORKER_PORTS
-    ]
-    if not untested:
-        return Finding.of(reasons.REACHABLE)
-    caveat = f"The worker ports of {few(untested)} are not tested: their range is too narrow to share, or is not known"
-    return Finding.of(reasons.REACHABLE, f"{reasons.REACHABLE.meaning}. {caveat}")
+    """Says which classes of port a running pod does not offer, so that True claims no more than was dialled."""
+    untested: dict[str, set[str]] = {"worker": set(), "raylet": set()}
+    for member, report in state.reporting:
+        if member.ready and member.addresses and state.age_of(member) >= gaps.NETWORK_GRACE:
+            offered = planner.kinds_offered_by(member, report)
+            if member.ray.worker_ports == ():  # they are ephemeral
+                offered.add("worker")
+            for kind in untested.keys() - offered:
+                untested[kind].add(member.group)
+    caveats = [f"{paths.PORT_CLASSES[kind]} in {few(groups)}" for kind, groups in untested.items() if groups]
+    return Finding.of(
+        reasons.REACHABLE, f"{reasons.REACHABLE.meaning}. Not tested: {'; '.join(caveats)}" if caveats else ""
+    )

@@ -31,20 +31,25 @@ def _grpc(member: Member) -> str:
     return "tcp" if member.ray.uses_tls else "grpc"
 
 
-def offered_by(peer: Member, report: Report) -> Iterator[Target]:
-    """The ports of a pod that may be dialled: its probe's and its raylet's, and so never a job's."""
+def _ports_of(peer: Member, report: Report) -> list[tuple[str, str, int, str]]:
     address = ray_address(peer, report)
     raylet_ports = report.wiring.raylet_ports if report.wiring else ()
-    ports = [
+    return [
         ("ephemeral", address, report.listener_port, "full-echo"),
         *(("worker", address, port, "echo") for port in report.worker_ports if port in (peer.ray.worker_ports or ())),
         *(("raylet", address, port, _grpc(peer)) for port in raylet_ports or _fixed_raylet_ports(peer)),
         *(("other-family", other, report.listener_port, "echo") for other in peer.addresses[:2] if other != address),
     ]
-    for kind, where, port, protocol in ports:
-        yield Target.model_validate(
-            {"peer": peer.id, "kind": kind, "address": where, "port": port, "protocol": protocol}
-        )
+
+
+def offered_by(peer: Member, report: Report) -> Iterator[Target]:
+    """The ports of a pod that may be dialled: its probe's and its raylet's, and so never a job's."""
+    for port in _ports_of(peer, report):
+        yield Target.model_validate(dict(zip(Target.model_fields, (peer.id, *port), strict=True)))
+
+
+def kinds_offered_by(peer: Member, report: Report) -> set[str]:
+    return {kind for kind, *_ in _ports_of(peer, report)}
 
 
 def _fixed_raylet_ports(peer: Member) -> tuple[int, ...]:
@@ -97,9 +102,10 @@ class Planner:
         if heard := self._state.report_of(peer):
             return list(offered_by(peer, heard))
         # A silent peer may be cut off. But a port that refuses has been given up, and a job may take it next.
+        # And a frozen probe's backlog would fill, and then look like a firewall.
         return [
             edge.target
             for edge in own_report.edges or ()
             if edge.peer == peer.id and edge.address in peer.addresses and not edge.is_to_gcs
-            if edge.outcome not in ("ok", "refused", "wrong-reply")
+            if edge.outcome not in ("ok", "refused", "wrong-reply", "no-reply")
         ]

@@ -54,7 +54,7 @@ class Edge(Target):
     """A failure other than "no-reply" has held for three attempts. "untried" failed before the plan expired."""
 
     outcome: Literal["ok", "untried", "refused", "timeout", "unreachable", "no-reply", "wrong-reply", "large-lost"]
-    lasted: Amount = 0  # seconds that it has had this outcome
+    lasted: Amount = 0  # seconds that it has been ok, or not ok
 
     @property
     def target(self) -> Target:

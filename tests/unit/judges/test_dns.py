@@ -111,3 +111,16 @@ def test_a_pod_s_own_hostname_must_lead_to_it_unless_gloo_is_told_the_interface(
     cluster = Cluster().report("w1", hostname=hostname)
     assert cluster.outcome(DNS) == (("False", "HostnameMisresolved", "w1") if is_wrong else ("True", "Resolved"))
     assert cluster.wiring("w1", interface_choices={"GLOO_SOCKET_IFNAME": "eth0"}).outcome(DNS)[0] == "True"
+
+
+def test_caches_that_disagreed_over_a_new_head_are_not_an_intermittent_resolver():
+    cluster = Cluster().lookup("w1", "ok", [HEAD_ADDRESS], lasted=0, history="xxx.x.x.....").age("head", 50)
+    assert cluster.outcome(DNS) == ("Unknown", "HeadStarting")
+
+
+def test_a_hostname_that_got_no_answer_was_not_observed():
+    assert Cluster().report("w1", hostname=Hostname(outcome="no-answer")).outcome(DNS) == (
+        "Unknown",
+        "NotObserved",
+        "w1",
+    )

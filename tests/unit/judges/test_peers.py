@@ -109,7 +109,14 @@ def test_the_service_is_not_blamed_as_well_when_the_gcs_is_down():
     assert [fault.reason.name for fault in cluster.verdicts()[PEERS].faults] == ["GCSNotListening"]
 
 
-def test_a_worker_range_that_is_not_tested_is_said_not_to_be():
-    cluster = settled().pod("w1", ray=RaySettings(worker_ports=range(10002, 10020))).dial()
+def test_a_class_of_port_that_is_not_tested_is_said_not_to_be():
+    assert "Not tested" not in settled().message(PEERS)
+    cluster = settled().report("w1", worker_ports=()).wiring("head", raylet_ports=()).dial()
     assert cluster.outcome(PEERS) == REACHABLE
-    assert "The worker ports of workers are not tested" in cluster.message(PEERS)
+    assert "Not tested: worker ports in workers; the raylet's ports in headgroup" in cluster.message(PEERS)
+
+
+def test_a_late_reply_through_the_service_is_not_false_either():
+    service = HeadService(name="demo-head-svc", namespace="default", addresses=("10.96.0.7",), ports=(6379,))
+    cluster = settled().set(services=(service,)).dial(lambda _, __, to: "no-reply" if to.kind == "service" else "ok")
+    assert cluster.outcome(PEERS) == ("Unknown", "NoReply", "head")

@@ -80,7 +80,11 @@ def test_a_port_that_a_job_could_hold_is_never_dialled():
     cluster = Cluster(1).report("w1", worker_ports=(10002, 29500)).wiring("w1", advertised="10.9.9.9")
     dialled = {(target.address, target.port) for target in plan(cluster, "head").targets if target.peer == "w1"}
     assert dialled == {("10.0.0.2", port) for port in (40002, 10002, 35001, 35002)}
-    assert peers(cluster.fail("head", "w1", "refused").silent("w1"), "head") == set()
+
+
+@pytest.mark.parametrize("outcome", ["refused", "no-reply"])
+def test_a_dead_or_frozen_probe_is_left_alone(outcome):
+    assert peers(Cluster(1).fail("head", "w1", outcome).silent("w1"), "head") == set()
 
 
 def test_ports_are_borrowed_from_both_ends_of_a_range_that_can_spare_them():
