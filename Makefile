@@ -11,8 +11,9 @@ help: ## list the targets
 demo: $(READY) ## break a real Ray cluster in a sandbox, and see the causes named
 	@PYTHONPATH=tests $(BIN)/python -m demo
 
+# The end-to-end tier mostly waits, so the others run beside it.
 test: lint ## lint, types, and every test that this machine can run
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(PYTEST_ARGS)
 
 lint: $(READY) ## ruff, mypy and the import layers
 	$(BIN)/ruff check
