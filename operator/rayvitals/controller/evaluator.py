@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rayvitals.controller import conditions
 from rayvitals.controller.status import StatusWriter
+from rayvitals.controller.steadying import Steadier
 from rayvitals.controller.store import Store
 from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model import objects
@@ -38,6 +39,7 @@ class Evaluator:
         self._options = options
         self._identity = identity
         self._due: dict[str, float] = {}
+        self._steadiers: dict[str, Steadier] = {}
         self._warm_up_ends = 0.0
         self.planners: dict[str, Planner] = {}
         self.evaluations: dict[str, Evaluation] = {}
@@ -62,7 +64,7 @@ class Evaluator:
     def _evaluate(self, uid: str) -> None:
         cluster = self._store.clusters.get(uid)
         if cluster is None or cluster.deleting:
-            for table in (self._due, self.planners, self.evaluations):
+            for table in (self._due, self._steadiers, self.planners, self.evaluations):
                 table.pop(uid, None)
             return
         self._due[uid] = time.monotonic() + MAX_INTERVAL
@@ -73,7 +75,7 @@ class Evaluator:
             self.evaluations.pop(uid, None)
             self._writer.submit(cluster, [], state.now)
             return
-        verdicts = judge_cluster(state)
+        verdicts = self._steadiers.setdefault(uid, Steadier()).steady(judge_cluster(state), state.now)
         if uid in self.evaluations or not self._awaits_reports(state, verdicts):
             self.evaluations[uid] = Evaluation(cluster, verdicts, state.now)
             self._writer.submit(cluster, verdicts, state.now)

@@ -31,7 +31,7 @@ def judge_cluster(state: ClusterState) -> list[Verdict]:
     # The spec itself is not checked, so SpecValid is written only to say that an annotation is bad.
     if problems := [problem for problem in state.policy.problems if not _is_silenced(state, problem)]:
         verdicts.append(Verdict.of(Condition.SPEC, problems))
-    return [_healthy(verdicts), *verdicts]
+    return [summary(verdicts), *verdicts]
 
 
 def _findings(state: ClusterState, condition: Condition) -> list[Finding]:
@@ -60,7 +60,7 @@ def _conclude(state: ClusterState, condition: Condition, findings: list[Finding]
     return Verdict.of(condition, findings)
 
 
-def _healthy(verdicts: list[Verdict]) -> Verdict:
+def summary(verdicts: list[Verdict]) -> Verdict:
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     concerns = [f for f in findings if f.severity is not Severity.OK or f.reason == reasons.FINDINGS_IGNORED]
     return Verdict.of(Condition.HEALTHY, [*concerns, Finding.of(reasons.ALL_PASSED)])
