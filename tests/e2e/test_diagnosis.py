@@ -3,6 +3,7 @@
 import json
 
 from rig.diagnosis import CHECKED, name_of
+from rig.sandbox_ray import SandboxRay
 from sandbox import DNS_IP, wait_for
 
 
@@ -94,3 +95,21 @@ def test_a_worker_with_another_ray_that_lives_for_a_second(ray):
     with ray.with_groups(ray.group("extra", idle=False, container=downgrade)) as (culprit,):
         assert "Ray is 2.0.1" in ray.expect("PackagesConsistent", "RayVersionMismatch", culprit)
     ray.wait_until_healthy()
+
+
+def test_a_worker_that_waits_for_a_head_that_is_not_listening(sandbox):
+    ray = SandboxRay(sandbox, "late-head", workers=1)
+    head = ray.manifest["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+    head["command"] = ["until [ -e /tmp/ray/go ]; do sleep 1; done"]
+    head["readinessProbe"] = {"exec": {"command": ["true"]}}  # a head that is not Ready gets five minutes
+    ray.create()
+    try:
+        message = ray.wait_for("PeersReachable", "False", "GCSNotListening", timeout=150)["message"]
+        (worker,) = ray.workers
+        assert name_of(ray.head) in message
+        assert name_of(worker) not in message
+        assert "running" in worker["status"]["initContainerStatuses"][-1]["state"]  # wait-gcs-ready
+        ray.exec(ray.head, "touch", "/tmp/ray/go")
+        ray.wait_until_healthy(timeout=180)
+    finally:
+        ray.kubectl("delete", "raycluster", ray.name, "--wait=false")

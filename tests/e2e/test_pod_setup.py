@@ -17,6 +17,7 @@ FAULTS = [
     ("loopback", DNS, "HostnameMisresolved", "False", "own hostname resolves to 127.0.1.1"),
     ("nccl", PEERS, "InterfaceNotFound", "False", "NCCL_SOCKET_IFNAME=ens5 does not match the interfaces (eth0, lo)"),
     ("proxy", PEERS, "ClusterTrafficProxied", "True", "http_proxy is set, and no_proxy does not cover the head"),
+    ("grpc", PEERS, "GRPCProxied", "False", "https_proxy is set, and no_proxy does not cover the head"),
     ("typo", DNS, "NameNotFound", "False", "demo-head.e2e.svc.cluster.local does not resolve"),
     ("stale", DNS, "WrongAddress", "False", f"resolves to {UNUSED_ADDRESS} instead of"),
     ("slow", DNS, "SlowDNS", "True", "takes over a second"),
@@ -49,7 +50,8 @@ def broken(shared_ray):
         ray.group("nccl", idle=False, container=installing | env(NCCL_SOCKET_IFNAME="ens5")),
         ray.group("proxy", idle=False, container=installing | env(http_proxy="http://user:hunter2@127.0.0.1:9")),
         ray.group("typo", params={"address": "demo-head.e2e.svc.cluster.local:6379"}),
-        # This one is really stuck in wait-gcs-ready.
+        # These two are really stuck in wait-gcs-ready.
+        ray.group("grpc", idle=False, container=env(https_proxy="http://127.0.0.1:9", RAY_grpc_enable_http_proxy="1")),
         ray.group("stale", idle=False, hostAliases=[{"ip": UNUSED_ADDRESS, "hostnames": [HEAD_SERVICE]}]),
         ray.group("slow", **resolver(UNUSED_ADDRESS, DNS_IP, timeout=2)),
         ray.group("astray", idle=False, params={"node-ip-address": "127.0.0.2"}),

@@ -195,8 +195,7 @@ def test_the_probe_is_told_which_ports_to_keep_off():
     assert {52365, 44217, *range(40001, 40006)} <= set(settings(injected(pod))["reserved_ports"])
 
 
-def test_only_the_image_view_needs_a_copy_of_the_network_variables():
+def test_the_network_variables_can_be_read_before_the_ray_container_starts():
     pod, names = specs.worker_pod(), {"NCCL_SOCKET_IFNAME", "HTTP_PROXY", "no_proxy"}
     ray(pod)["env"] += [{"name": name, "value": "x"} for name in names]
-    assert names <= env(sidecar(injected(pod, {"view": "image"}))).keys()
-    assert not names & env(sidecar(injected(pod))).keys()
+    assert names <= env(sidecar(injected(pod))).keys()

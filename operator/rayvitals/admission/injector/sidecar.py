@@ -14,7 +14,7 @@ MEMORY_CAP = 44 * 2**20  # with the interpreter's own pages and the shell, this 
 
 # They decide which Python runs, and what it imports.
 PYTHON_VARIABLES = ("PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
-# For the image view, which cannot read them from the Ray container.
+# For the image view, and for a worker that they keep in wait-gcs-ready, which has no Ray container to read yet.
 NETWORK_VARIABLES = re.compile(r"(NCCL|GLOO)_SOCKET_IFNAME|RAY_grpc_enable_http_proxy|(?i:(https?|grpc|all|no)_proxy)")
 CREDENTIAL_PREFIXES = ("AWS_", "GOOGLE_", "GCS_", "CLOUDSDK_")
 # Ray's fixed ports that lie in Linux's ephemeral range.
@@ -33,7 +33,7 @@ def container(pod: Json, surroundings: Surroundings, pins: Pins, *, live: bool) 
         "restartPolicy": "Always",
         "command": supervisor.command(ray),
         "workingDir": "/",  # the runtime would make the image's, perhaps in a volume that must stay empty
-        "env": [*_inherited_env(ray, live=live, credentials=credentials), *_own_env(pod, pins, live=live)],
+        "env": [*_inherited_env(ray, credentials=credentials), *_own_env(pod, pins, live=live)],
         "resources": sizing.resources(pod, surroundings),
         "volumeMounts": [
             *mounts.mirrored(pod, live=live, credentials=credentials),
@@ -79,9 +79,9 @@ def _own_env(pod: Json, pins: Pins, *, live: bool) -> list[Json]:
     return [*(_variable(name, value) for name, value in variables.items()), settings_variable(pod, pins, live=live)]
 
 
-def _inherited_env(ray: Json, *, live: bool, credentials: bool) -> list[Json]:
+def _inherited_env(ray: Json, *, credentials: bool) -> list[Json]:
     def is_needed(name: str) -> bool:
-        is_network = not live and NETWORK_VARIABLES.fullmatch(name) is not None
+        is_network = NETWORK_VARIABLES.fullmatch(name) is not None
         return name in PYTHON_VARIABLES or is_network or (credentials and name.startswith(CREDENTIAL_PREFIXES))
 
     return [variable for variable in ray.get("env", ()) if is_needed(variable["name"])]
