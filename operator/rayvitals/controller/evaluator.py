@@ -57,9 +57,9 @@ class Evaluator:
                 await asyncio.sleep(0)
             await asyncio.sleep(TICK)
 
-    def _is_covered(self, cluster: RayCluster) -> bool:
+    def _is_covered(self, cluster: RayCluster, policy: Policy) -> bool:
         label = self._store.inject_label(cluster.namespace)
-        return objects.namespace_is_covered(label, opt_in=self._options.opt_in) and self._policy(cluster).inject
+        return objects.namespace_is_covered(label, opt_in=self._options.opt_in) and policy.inject
 
     def _evaluate(self, uid: str) -> None:
         cluster = self._store.clusters.get(uid)
@@ -68,8 +68,9 @@ class Evaluator:
                 table.pop(uid, None)
             return
         self._due[uid] = time.monotonic() + MAX_INTERVAL
-        is_covered = self._is_covered(cluster)
-        state = self._state(cluster, paused=self._options.paused or not is_covered)
+        policy = self._policy(cluster)
+        is_covered = self._is_covered(cluster, policy)
+        state = self._state(cluster, policy, paused=self._options.paused or not is_covered)
         self.planners[uid] = Planner(state)
         if not is_covered:
             self.evaluations.pop(uid, None)
@@ -95,7 +96,7 @@ class Evaluator:
         from_owner = self._store.owner_annotations.get(cluster.owner_uid or "", {})
         return Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
 
-    def _state(self, cluster: RayCluster, *, paused: bool) -> ClusterState:
+    def _state(self, cluster: RayCluster, policy: Policy, *, paused: bool) -> ClusterState:
         store, now = self._store, time.time()
         pods = store.pods.of(cluster.uid)
         last = self.evaluations.get(cluster.uid)
@@ -107,7 +108,7 @@ class Evaluator:
             departed=store.departed(cluster.uid, now),
             services=store.services(cluster.uid),
             network_policies=store.network_policies.of(cluster.namespace),
-            policy=self._policy(cluster),
+            policy=policy,
             previous=conditions.statuses(cluster),
             standing=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),
             suspended=cluster.suspended,

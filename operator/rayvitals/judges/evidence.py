@@ -35,6 +35,7 @@ class Evidence:
         self.excuses: list[Finding] = []
         self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
         self._own_gcs = self._own_gcs_edge()
+        self._gcs_targets = planner.gcs_targets(state)
         for dial in self._dials():
             if dial.edge.outcome == "ok":
                 self.working.append(dial)
@@ -64,7 +65,7 @@ class Evidence:
     def _is_current(self, dial: Dial) -> bool:
         """A port or an address that the peer no longer has proves nothing."""
         if dial.edge.is_to_gcs:
-            return dial.edge.target in planner.gcs_targets(self._state)
+            return dial.edge.target in self._gcs_targets
         heard = self._state.reports.get(dial.peer.id)
         return bool(heard and dial.peer.addresses and dial.edge.target in planner.offered_by(dial.peer, heard.report))
 
