@@ -6,7 +6,10 @@ from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model.conditions import Condition
 from rayvitals.model.planner import Planner, gcs_targets, offered_by
 from rayvitals.model.policy import Policy
-from rayvitals.model.report import Disk, Edge, Hostname, Inventory, Lookup, Report, Scratch, Wiring
+from rayvitals.model.report import Report
+from rayvitals.model.sections.network import Edge, Hostname, Lookup, Wiring
+from rayvitals.model.sections.packages import Inventory
+from rayvitals.model.sections.scratch import Disk, Scratch
 from rayvitals.model.state import ClusterState, Departed, HeadService, Member, RaySettings, Received, Sidecar
 
 NOW = 1_000_000.0

@@ -10,7 +10,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "reasons.md"
 INTRODUCTION = """\
 # Reasons
 
-<!-- Generated from operator/rayvitals/model/reasons.py by `make docs`. -->
+<!-- Generated from operator/rayvitals/model/reasons/ by `make docs`. -->
 
 Reasons are API: they can be added, and are never renamed. Message text is not.
 `Healthy` carries the reason of the worst finding among the other conditions.

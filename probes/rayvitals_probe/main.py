@@ -7,17 +7,18 @@ import resource
 import threading
 from typing import Callable, NamedTuple
 
-from rayvitals_probe import endpoints, log, lookups, packages, settings, sockets
+from rayvitals_probe import log, packages, settings
 from rayvitals_probe.board import Board, Observation
-from rayvitals_probe.borrowing import BorrowedPorts
 from rayvitals_probe.channel import Channel
-from rayvitals_probe.edges import EdgeCheck
-from rayvitals_probe.listener import Listener
+from rayvitals_probe.network import endpoints, lookups, sockets
+from rayvitals_probe.network.borrowing import BorrowedPorts
+from rayvitals_probe.network.edges import EdgeCheck
+from rayvitals_probe.network.listener import Listener
+from rayvitals_probe.network.wiring import WiringCheck
 from rayvitals_probe.reporter import Reporter
 from rayvitals_probe.scratch import ScratchCheck
 from rayvitals_probe.settings import Plan, Settings
 from rayvitals_probe.views import RayFinder, View
-from rayvitals_probe.wiring import WiringCheck
 
 ROUND_INTERVAL = 5.0
 THREAD_STACK = 256 * 1024  # stacks count towards the cap, and the default is 8 MiB

@@ -7,8 +7,8 @@ import time
 
 from rayvitals_probe import log
 from rayvitals_probe.board import Board
-from rayvitals_probe.borrowing import BorrowedPorts
 from rayvitals_probe.channel import Channel, NotDelivered
+from rayvitals_probe.network.borrowing import BorrowedPorts
 from rayvitals_probe.settings import Json
 
 PROTOCOL = 1

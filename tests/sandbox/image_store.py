@@ -12,7 +12,7 @@ from sandbox.containerd import PAUSE_IMAGE, containerd_command, ctr, is_serving
 from sandbox.layout import PRIVATE, with_mounts
 from sandbox.manifests import RAY_IMAGE, RAY_VERSION
 from sandbox.processes import Daemons, run
-from sandbox.wheels import RAY_REQUIREMENT, ray_wheels
+from sandbox.wheels import RAY_REQUIREMENTS, ray_wheels
 
 _SOCKET = PRIVATE / "store.sock"
 
@@ -26,7 +26,7 @@ def image_store(builder, progress):
             _unpack(_build(builder, Path(scratch)), folder, Path(scratch))
 
     recipes = sorted(DOCKERFILES.glob("*.Dockerfile"))
-    return cached("images", [RAY_REQUIREMENT, builder.base_id, run("containerd", "--version").stdout, *recipes], fill)
+    return cached("images", [RAY_REQUIREMENTS, builder.base_id, run("containerd", "--version").stdout, *recipes], fill)
 
 
 def clone_store(store, root):
@@ -47,7 +47,7 @@ def _build(builder, context):
     pause, ray = context / "pause.tar", context / "ray.tar"
     shutil.copy("/usr/bin/catatonit", context)
     builder.build_archive(pause, PAUSE_IMAGE, DOCKERFILES / "pause.Dockerfile", context)
-    flags = (*on_base(ray_wheels()), f"--build-arg=REQUIREMENT={RAY_REQUIREMENT}")
+    flags = (*on_base(ray_wheels()), f"--build-arg=REQUIREMENTS={RAY_REQUIREMENTS}")
     builder.build_archive(ray, RAY_IMAGE, DOCKERFILES / "ray.Dockerfile", context, *flags)
     return pause, ray
 

@@ -8,11 +8,11 @@ from sandbox.debian import python_version
 from sandbox.manifests import RAY_VERSION
 from sandbox.processes import REPOSITORY, run
 
-RAY_REQUIREMENT = f"ray[default]=={RAY_VERSION}"
+RAY_REQUIREMENTS = f"ray[default]=={RAY_VERSION} pyarrow"
 
 
 def ray_wheels():
-    return _download("ray-wheels", [RAY_REQUIREMENT])
+    return _download("ray-wheels", RAY_REQUIREMENTS.split())
 
 
 def operator_wheels():

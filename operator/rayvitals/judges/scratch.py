@@ -9,7 +9,7 @@ from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
 from rayvitals.model.policy import is_within
 from rayvitals.model.reasons import Reason
-from rayvitals.model.report import Disk, Scratch
+from rayvitals.model.sections.scratch import Disk, Scratch
 from rayvitals.model.state import ClusterState, Member
 from rayvitals.model.text import few
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from rayvitals.judges import dns, images, packages, peers, probes, scratch
+from rayvitals.judges import images, packages, probes, scratch
+from rayvitals.judges.network import dns, peers
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition, Severity, Status
 from rayvitals.model.finding import Finding, Verdict

@@ -7,7 +7,7 @@ from rayvitals.judges import gaps
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
-from rayvitals.model.report import Inventory
+from rayvitals.model.sections.packages import Inventory
 from rayvitals.model.state import ClusterState, Member, Refusal, Versions
 from rayvitals.model.text import few
 

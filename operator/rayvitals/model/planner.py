@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from rayvitals.model.addresses import is_loopback
 from rayvitals.model.mesh import Mesh
-from rayvitals.model.report import DEFAULT_TEMP_DIR, Plan, Report, Target
+from rayvitals.model.report import DEFAULT_TEMP_DIR, Plan, Report
+from rayvitals.model.sections.network import Target
 from rayvitals.model.state import ClusterState, Member
 
 # In a narrower range, the two ports that the probe borrows could be the ones that Ray runs out of.

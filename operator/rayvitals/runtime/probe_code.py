@@ -5,7 +5,8 @@ import hashlib
 import importlib.resources
 import io
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
 from rayvitals.kube import resources
@@ -20,13 +21,17 @@ class ProbeCode(NamedTuple):
     digest: str
 
 
+def _sources(folder: Traversable, path: str) -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _sources(entry, f"{path}/{entry.name}")
+        elif entry.name.endswith(".py"):
+            yield f"{path}/{entry.name}", entry.read_bytes()
+
+
 def pack() -> ProbeCode:
     """The same sources always give the same bytes, so both processes arrive at one digest."""
-    sources = {
-        f"{PACKAGE}/{file.name}": file.read_bytes()
-        for file in importlib.resources.files(PACKAGE).iterdir()
-        if file.name.endswith(".py")
-    }
+    sources = dict(_sources(importlib.resources.files(PACKAGE), PACKAGE))
     sources["__main__.py"] = f"from {PACKAGE}.main import main\nmain()\n".encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

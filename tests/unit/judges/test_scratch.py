@@ -1,7 +1,7 @@
 import pytest
 
 from builders import Cluster, disk
-from rayvitals.model.report import Disk
+from rayvitals.model.sections.scratch import Disk
 from rayvitals.model.state import Sidecar
 
 SCRATCH = "ScratchAvailable"

@@ -1,7 +1,7 @@
 import pytest
 
 from builders import Cluster
-from rayvitals.model.report import Endpoint
+from rayvitals.model.sections.network import Endpoint
 
 PEERS = "PeersReachable"
 REACHABLE = ("True", "Reachable")

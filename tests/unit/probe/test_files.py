@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from rayvitals.model.report import Inventory, Scratch
+from rayvitals.model.sections.packages import Inventory
+from rayvitals.model.sections.scratch import Scratch
 from rayvitals_probe import packages, processes, views
 from rayvitals_probe.isolation import Isolator, NoResult
 from rayvitals_probe.rootfs import Root

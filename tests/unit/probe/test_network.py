@@ -7,12 +7,13 @@ import threading
 
 import pytest
 
-from rayvitals.model.report import Edge, Endpoint, Lookup, Wiring
-from rayvitals_probe import conversations, endpoints, listener, processes, sockets, views, wiring
-from rayvitals_probe.borrowing import BorrowedPorts
-from rayvitals_probe.dialling import dial_all
-from rayvitals_probe.edges import EdgeCheck
-from rayvitals_probe.lookups import LookupCheck
+from rayvitals.model.sections.network import Edge, Endpoint, Lookup, Wiring
+from rayvitals_probe import processes, views
+from rayvitals_probe.network import conversations, endpoints, listener, sockets, wiring
+from rayvitals_probe.network.borrowing import BorrowedPorts
+from rayvitals_probe.network.dialling import dial_all
+from rayvitals_probe.network.edges import EdgeCheck
+from rayvitals_probe.network.lookups import LookupCheck
 from rayvitals_probe.settings import Plan, Target
 from rig import gcs_stand_in
 from rig.loopback_operator import free_port

@@ -7,8 +7,8 @@ import os
 import socket
 import time
 
-from rayvitals_probe import sockets
 from rayvitals_probe.board import Observation
+from rayvitals_probe.network import sockets
 from rayvitals_probe.settings import Json, Plan
 from rayvitals_probe.streaks import Streaks
 

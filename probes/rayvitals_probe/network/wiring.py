@@ -7,8 +7,8 @@ import os
 import re
 import socket
 
-from rayvitals_probe import sockets
 from rayvitals_probe.board import Observation
+from rayvitals_probe.network import sockets
 from rayvitals_probe.processes import Process
 from rayvitals_probe.settings import Plan
 from rayvitals_probe.views import PROXY_VARIABLES, View

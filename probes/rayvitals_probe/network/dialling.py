@@ -6,7 +6,7 @@ import select
 import time
 from collections.abc import Container, Iterable
 
-from rayvitals_probe.conversations import Steps, Wait, attempt
+from rayvitals_probe.network.conversations import Steps, Wait, attempt
 from rayvitals_probe.settings import Target
 
 ATTEMPTS = 3

@@ -6,7 +6,7 @@ import time
 from collections.abc import Container
 
 from rayvitals_probe.board import Observation
-from rayvitals_probe.dialling import dial_all
+from rayvitals_probe.network.dialling import dial_all
 from rayvitals_probe.settings import Plan, Target
 from rayvitals_probe.streaks import Streaks
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Container
 
-from rayvitals_probe import sockets
-from rayvitals_probe.listener import Listener
+from rayvitals_probe.network import sockets
+from rayvitals_probe.network.listener import Listener
 
 
 class BorrowedPorts:

@@ -8,7 +8,7 @@ from rayvitals.model import addresses, reasons
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
-from rayvitals.model.report import Wiring
+from rayvitals.model.sections.network import Wiring
 from rayvitals.model.state import ClusterState, Member
 from rayvitals.model.text import few
 

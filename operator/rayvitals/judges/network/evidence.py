@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rayvitals.judges import gaps
 from rayvitals.model import planner, reasons
 from rayvitals.model.finding import Finding
-from rayvitals.model.report import Edge
+from rayvitals.model.sections.network import Edge
 from rayvitals.model.state import ClusterState, Member
 
 # By then every probe that a fault touches has reported it, so the first finding is the right one.

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from rayvitals.judges import endpoints, gaps, wording
+from rayvitals.judges import gaps, wording
+from rayvitals.judges.network import endpoints
 from rayvitals.model import addresses, planner, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
-from rayvitals.model.report import Lookup, Report
+from rayvitals.model.report import Report
+from rayvitals.model.sections.network import Lookup
 from rayvitals.model.state import ClusterState, Member
 from rayvitals.model.text import few
 

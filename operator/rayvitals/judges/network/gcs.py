@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rayvitals.judges import wording
-from rayvitals.judges.evidence import Dial, Evidence
+from rayvitals.judges.network.evidence import Dial, Evidence
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.state import ClusterState, Member

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from rayvitals_probe import lookups
 from rayvitals_probe.board import Observation
-from rayvitals_probe.dialling import dial_all
+from rayvitals_probe.network import lookups
+from rayvitals_probe.network.dialling import dial_all
 from rayvitals_probe.settings import Plan, Target
 
 # They are other people's servers, and every pod dials them.

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from rayvitals.judges import endpoints, gaps, gcs, paths, wiring
-from rayvitals.judges.evidence import Dial, Evidence
+from rayvitals.judges import gaps
+from rayvitals.judges.network import endpoints, gcs, paths, wiring
+from rayvitals.judges.network.evidence import Dial, Evidence
 from rayvitals.model import planner, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.state import ClusterState, Member

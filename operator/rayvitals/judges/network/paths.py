@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from rayvitals.judges import gcs, odd, wording
-from rayvitals.judges.evidence import Dial, Evidence
-from rayvitals.judges.localise import Extent, Fault, Scope, localise
+from rayvitals.judges import odd, wording
+from rayvitals.judges.network import gcs
+from rayvitals.judges.network.evidence import Dial, Evidence
+from rayvitals.judges.network.localise import Extent, Fault, Scope, localise
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason

@@ -16,8 +16,8 @@ import termios
 from collections.abc import Container, Generator
 from typing import NamedTuple, Optional
 
-from rayvitals_probe import sockets
-from rayvitals_probe.listener import MAX_CHALLENGE
+from rayvitals_probe.network import sockets
+from rayvitals_probe.network.listener import MAX_CHALLENGE
 from rayvitals_probe.settings import Target
 
 # The kernel answers a handshake and acknowledges data, so these hold on a starved pod too.

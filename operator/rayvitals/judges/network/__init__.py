@@ -1,0 +1,1 @@
+"""DNSResolvable and PeersReachable."""

@@ -1,0 +1,41 @@
+"""ScratchAvailable."""
+
+from rayvitals.model.conditions import Condition
+from rayvitals.model.reasons.catalogue import ERROR, OK, UNKNOWN, WARNING, declare
+
+ENOUGH_HEADROOM = declare("EnoughHeadroom", Condition.SCRATCH, OK, "Ray's temp directory and /dev/shm have headroom")
+SCRATCH_FULL = declare(
+    "ScratchFull",
+    Condition.SCRATCH,
+    ERROR,
+    "A scratch filesystem is 95% full, the point at which Ray refuses to spill objects",
+    "Free some space, or give it a larger volume",
+)
+SHARED_MEMORY_FULL = declare(
+    "SharedMemoryFull",
+    Condition.SCRATCH,
+    ERROR,
+    "/dev/shm is 98% full, which is more than Ray's object store takes by default",
+    "Remove what else is in it, or raise its sizeLimit",
+)
+BELOW_MINIMUM = declare(
+    "ScratchBelowMinimum",
+    Condition.SCRATCH,
+    ERROR,
+    "A scratch filesystem has less headroom than `rayvitals.io/scratch-min-free`",
+    "Free some space, or give it a larger volume",
+)
+SCRATCH_LOW = declare(
+    "ScratchLow",
+    Condition.SCRATCH,
+    WARNING,
+    "A scratch filesystem is 90% full, and no minimum is declared",
+    "Free some space before it is 95% full, when Ray stops spilling",
+)
+VOLUME_NOT_VISIBLE = declare(
+    "VolumeNotVisible",
+    Condition.SCRATCH,
+    UNKNOWN,
+    "The path is on a volume that the probe cannot safely mount, and it does not see the live Ray container",
+    "Set rayvitals.io/view to live, then recreate the pod",
+)

@@ -1,0 +1,19 @@
+"""SpecValid."""
+
+from rayvitals.model.conditions import Condition
+from rayvitals.model.reasons.catalogue import ERROR, UNKNOWN, declare
+
+INVALID_ANNOTATION = declare(
+    "InvalidAnnotation",
+    Condition.SPEC,
+    ERROR,
+    "A `rayvitals.io/` annotation has a bad name or value",
+    "It has no effect until it is corrected",
+)
+UNSUPPORTED_ANNOTATION = declare(
+    "UnsupportedAnnotation",
+    Condition.SPEC,
+    UNKNOWN,
+    "An annotation asks for a check that this version does not make",
+    "Remove the annotation",
+)

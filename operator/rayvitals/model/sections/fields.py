@@ -1,0 +1,15 @@
+"""Bounded types."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+Word = Annotated[str, StringConstraints(max_length=100)]
+LongText = Annotated[str, StringConstraints(max_length=1024)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Amount = Annotated[int, Field(ge=0, lt=2**80)]
+
+# "live": the running Ray container. "starting": the same before its raylet is up. "image": the probe's own container.
+View = Literal["live", "starting", "image"]
+Words = Annotated[tuple[Word, ...], Field(max_length=128)]
+Ports = Annotated[tuple[Port, ...], Field(max_length=2)]

@@ -1,0 +1,62 @@
+from typing import Literal
+
+from pydantic import Field
+
+from rayvitals.model.base import Frozen
+from rayvitals.model.sections.fields import Amount, LongText, Port, Ports, Word, Words
+
+Resolution = Literal["ok", "no-such-name", "no-answer"]
+
+
+class Lookup(Frozen):
+    name: LongText
+    outcome: Resolution
+    addresses: Words = ()
+    lasted: Amount = 0  # seconds that it has been failing
+    history: Word = ""  # a character a round, oldest first: "." for quick, "s" for slow, "x" for failed
+
+
+class Hostname(Frozen):
+    outcome: Resolution
+    addresses: Words = ()
+    foreign: Words = ()  # those that none of the pod's interfaces has
+
+
+class Target(Frozen):
+    peer: Word  # a member's id
+    kind: Literal["gcs", "service", "raylet", "worker", "ephemeral", "other-family"]
+    address: Word
+    port: Port
+    protocol: Literal["tcp", "grpc", "echo", "full-echo"]
+
+    @property
+    def is_to_gcs(self) -> bool:
+        return self.kind in ("gcs", "service")
+
+
+class Edge(Target):
+    """A failure other than "no-reply" has held for three attempts. "untried" failed before the plan expired."""
+
+    outcome: Literal["ok", "untried", "refused", "timeout", "unreachable", "no-reply", "wrong-reply", "large-lost"]
+    lasted: Amount = 0  # seconds that it has been ok, or not ok
+
+    @property
+    def target(self) -> Target:
+        return Target(peer=self.peer, kind=self.kind, address=self.address, port=self.port, protocol=self.protocol)
+
+
+class Endpoint(Frozen):
+    host: LongText
+    port: Port
+    outcome: Word
+
+
+class Wiring(Frozen):
+    raylet_ports: Ports = ()
+    advertised: Word | None = None
+    advertised_is_local: bool = True
+    interfaces: Words = ()
+    interface_choices: dict[Word, Word] = Field(default_factory=dict, max_length=8)
+    proxies: Words = ()  # the names of the variables that are set
+    no_proxy: Words = ()
+    grpc_uses_proxy: bool = False

@@ -1,0 +1,1 @@
+"""Names, peers and endpoints."""
