@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from process_facts import LIMITS
 from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model.conditions import Condition
 from rayvitals.model.planner import Planner, gcs_targets, offered_by
@@ -63,6 +64,7 @@ class Cluster:
             wiring=Wiring(raylet_ports=(35001, 35002), advertised=member.addresses[0], interfaces=("lo", "eth0")),
             lookups=[Lookup(name=HEAD_NAME, outcome="ok", addresses=[HEAD_ADDRESS])],
             inventory=Inventory(view="live", python="3.11.9", digest="digest", packages=PACKAGES),
+            limits=LIMITS,
             scratch=Scratch(view="live", disks=[disk(), disk("shm", "/dev/shm")]),
         )
         self.reports[name] = Received(report, NOW)

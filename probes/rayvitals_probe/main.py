@@ -10,6 +10,8 @@ from typing import Callable, NamedTuple
 from rayvitals_probe import log, packages, settings
 from rayvitals_probe.board import Board, Observation
 from rayvitals_probe.channel import Channel
+from rayvitals_probe.data.check import DataCheck
+from rayvitals_probe.limits import LimitsCheck
 from rayvitals_probe.network import endpoints, lookups, sockets
 from rayvitals_probe.network.borrowing import BorrowedPorts
 from rayvitals_probe.network.edges import EdgeCheck
@@ -54,6 +56,8 @@ def checks(config: Settings) -> list[Check]:
     return [
         Check("inventory", inside_ray(finder, lambda view, _: packages.observe(view))),
         Check("scratch", inside_ray(finder, ScratchCheck()), ("temp_dir", "scratch_paths")),
+        Check("data", inside_ray(finder, DataCheck()), ("data",)),
+        Check("limits", inside_ray(finder, LimitsCheck())),
         Check("wiring", inside_ray(finder, WiringCheck())),
         Check("lookups", lookups.LookupCheck(), ("names",)),
         Check("hostname", lookups.observe_hostname, ("check_hostname",)),

@@ -46,13 +46,14 @@ class Plan(NamedTuple):
     check_hostname: bool = False
     temp_dir: str = "/tmp/ray"
     scratch_paths: tuple[str, ...] = ()
+    data: Json | None = None
     inventory_digest: str | None = None
     paused: bool = False
     expired: bool = False  # set by the probe, when the controller has been away too long
 
     @classmethod
     def parse(cls, reply: Json) -> Plan:
-        """Unknown keys are passed over: the controller may be newer than this probe."""
+        """The controller may be newer than this probe or, after a rollback, older."""
         return cls(
             names=tuple(reply["names"]),
             targets=tuple(Target(*(target[field] for field in Target._fields)) for target in reply["targets"]),
@@ -61,6 +62,7 @@ class Plan(NamedTuple):
             check_hostname=reply["check_hostname"],
             temp_dir=reply["temp_dir"],
             scratch_paths=tuple(reply["scratch_paths"]),
+            data=reply.get("data"),
             inventory_digest=reply["inventory_digest"],
             paused=reply["paused"],
         )

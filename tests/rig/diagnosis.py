@@ -16,6 +16,8 @@ CHECKED = {
     "ImagesConsistent",
     "PackagesConsistent",
     "ScratchAvailable",
+    "DataAccessible",
+    "ProcessesHealthy",
 }
 
 

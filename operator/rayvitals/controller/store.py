@@ -136,6 +136,11 @@ class Store:
             last = self.reports.get(member.id)
             remembered = self._departed.setdefault(cluster["uid"], deque(maxlen=MAX_DEPARTED))
             remembered.append(Departed(member, last.report if last else None, now))
+        elif member.dead and member != before:  # why it died can come in a later update
+            remembered = self._departed.get(cluster["uid"], deque())
+            for index, gone in enumerate(list(remembered)):
+                if gone.member.id == member.id:
+                    remembered[index] = gone._replace(member=member)
         if member != before:
             self.pods.put(cluster["uid"], member.id, member)
             self.changed.add(cluster["uid"])

@@ -7,7 +7,7 @@ from rayvitals.judges import gaps
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
-from rayvitals.model.policy import is_within
+from rayvitals.model.paths import is_within
 from rayvitals.model.reasons import Reason
 from rayvitals.model.sections.scratch import Disk, Scratch
 from rayvitals.model.state import ClusterState, Member

@@ -1,8 +1,9 @@
 """Runs the judges, and applies the rules that all conditions share."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 
-from rayvitals.judges import images, packages, probes, scratch
+from rayvitals.judges import data, images, packages, probes, processes, scratch
 from rayvitals.judges.network import dns, peers
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition, Severity, Status
@@ -20,6 +21,8 @@ JUDGES: dict[Condition, Judge] = {
     Condition.IMAGES: images.judge,
     Condition.PACKAGES: packages.judge,
     Condition.SCRATCH: scratch.judge,
+    Condition.DATA: data.judge,
+    Condition.PROCESSES: processes.judge,
 }
 NEEDS_NO_PROBE = {Condition.IMAGES}
 
@@ -39,7 +42,8 @@ def _findings(state: ClusterState, condition: Condition) -> list[Finding]:
     if state.suspended:
         return [Finding.of(reasons.SUSPENDED)]
     if state.paused and condition not in NEEDS_NO_PROBE:
-        return [Finding.of(reasons.PROBES_PAUSED)]
+        from_the_api = JUDGES[condition](dataclasses.replace(state, reports={}))
+        return [Finding.of(reasons.PROBES_PAUSED), *(f for f in from_the_api if f.severity.is_fault)]
     findings = list(dict.fromkeys(JUDGES[condition](state)))
     if state.head is None:
         return [Finding.of(reasons.NO_HEAD), *findings]

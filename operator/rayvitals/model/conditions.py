@@ -15,6 +15,8 @@ class Condition(StrEnum):
     IMAGES = "ImagesConsistent"
     PACKAGES = "PackagesConsistent"
     SCRATCH = "ScratchAvailable"
+    DATA = "DataAccessible"
+    PROCESSES = "ProcessesHealthy"
     SPEC = "SpecValid"
 
     @property

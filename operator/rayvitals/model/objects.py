@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from rayvitals.model import names, raypod
+from rayvitals.model import health, names, raypod
 from rayvitals.model.base import Json
 from rayvitals.model.state import HeadService, Member, Refusal, Sidecar, Versions
 
@@ -99,6 +99,7 @@ def member(pod: Json) -> Member:
         sidecar=sidecar,
         skipped_because=our_annotations(pod).get(names.SKIPPED),
         refusal=_refusal(ray_status),
+        health=health.read(pod),
     )
 
 

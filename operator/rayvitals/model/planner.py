@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rayvitals.model.addresses import is_loopback
+from rayvitals.model.data_planner import DataPlanner
 from rayvitals.model.mesh import Mesh
 from rayvitals.model.report import DEFAULT_TEMP_DIR, Plan, Report
 from rayvitals.model.sections.network import Target
@@ -79,6 +80,7 @@ class Planner:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
         self._mesh = Mesh(state)
+        self._data = DataPlanner(state)
         self._gcs = gcs_targets(state)
 
     def plan(self, member: Member, report: Report, now: float) -> Plan:
@@ -96,6 +98,7 @@ class Planner:
             endpoints=state.policy.endpoints,
             temp_dir=member.ray.temp_dir or (state.head and state.head.ray.temp_dir) or DEFAULT_TEMP_DIR,
             scratch_paths=state.policy.scratch_paths,
+            data=self._data.plan(member, report, now),
             inventory_digest=report.inventory.digest if report.inventory else None,
         )
 

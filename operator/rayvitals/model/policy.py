@@ -1,25 +1,20 @@
 """What the annotations ask for. They are users' input: a bad one is named and passed over, never fatal."""
 
 import difflib
-import posixpath
 import re
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
-from rayvitals.model import addresses, quantity, reasons, text
+from rayvitals.model import addresses, lists, locations, quantity, reasons
 from rayvitals.model.base import Frozen
 from rayvitals.model.finding import Finding
 from rayvitals.model.names import PREFIX
 
-MAX_ITEMS = 200
 MAX_PROBLEMS = 10
-MAX_PATHS = 8
 MAX_ENDPOINTS = 8
-MAX_PATH_LENGTH = 512
-FORBIDDEN_PATHS = ("/proc", "/sys", "/rayvitals", "/run/secrets", "/var/run/secrets")
 
 # Reserved for checks that this version does not make. Passing over one in silence would be a false True.
-UNSUPPORTED = ("require-packages", "code-paths", "data-paths", "shared-paths")
+UNSUPPORTED = ("require-packages", "code-paths")
 
 
 class Headroom(Frozen):
@@ -39,8 +34,13 @@ class Policy(Frozen):
     endpoints: tuple[tuple[str, int], ...] = ()
     scratch_paths: tuple[str, ...] = ()
     scratch_min_free: Headroom | None = None
-    declares_object_uris: bool = False
+    data_paths: tuple[str, ...] = ()
+    shared_paths: tuple[str, ...] = ()
     problems: tuple[Finding, ...] = ()
+
+    @property
+    def declares_object_uris(self) -> bool:
+        return any(map(locations.is_object_uri, (*self.data_paths, *self.shared_paths)))
 
     @classmethod
     def from_annotations(cls, *sources: Mapping[str, str]) -> Self:
@@ -63,73 +63,31 @@ class Policy(Frozen):
                     problems.append(Finding.of(reasons.INVALID_ANNOTATION, f"{PREFIX}{name}: {error}"))
             elif value:
                 problems.append(Finding.of(reasons.UNSUPPORTED_ANNOTATION, f"This version ignores {PREFIX}{name}"))
-        data = [item for name in ("data-paths", "shared-paths") for item in split_list(declared.get(name, ""))]
-        uris = any(item.startswith(("s3://", "gs://")) for item in data)
-        return cls.model_validate({**fields, "declares_object_uris": uris, "problems": problems})
-
-
-def split_list(value: str) -> list[str]:
-    """Splits on commas and new lines. An item that starts with a comparison continues the one before."""
-    items: list[str] = []
-    for item in filter(None, map(str.strip, re.split(r"[,\r\n]", value))):
-        if items and item.startswith(("<", ">", "==", "!=", "~=")):
-            items[-1] += f",{item}"
-        else:
-            items.append(item)
-    return items
-
-
-def _quoted(value: str) -> str:
-    # What follows a scheme, or comes before an @, may be a password or a signature.
-    without_url = re.sub(r"://.*", "://...", value, flags=re.DOTALL)
-    return '"' + text.one_line(re.sub(r"^.*@", "...@", without_url, flags=re.DOTALL), 80) + '"'
-
-
-def _items(value: str, pattern: str, expected: str, most: int = MAX_ITEMS) -> tuple[str, ...]:
-    items = split_list(value)
-    if len(items) > most:
-        raise ValueError(f"{len(items)} items are more than the {most} allowed")
-    for item in items:
-        if not re.fullmatch(pattern, item):
-            raise ValueError(f"{_quoted(item)} is not {expected}")
-    return tuple(dict.fromkeys(items))
+        return cls.model_validate({**fields, "problems": problems})
 
 
 def _one_of(value: str, *choices: str) -> str:
     if value.lower() not in choices:
-        raise ValueError(f"{_quoted(value)} is not one of {', '.join(choices)}")
+        raise ValueError(f"{lists.quoted(value)} is not one of {', '.join(choices)}")
     return value.lower()
 
 
 def _package_patterns(value: str) -> tuple[str, ...]:
-    patterns = _items(value, r"[A-Za-z0-9*?._-]{1,100}", "a package name or a pattern such as nvidia-*")
+    patterns = lists.items(value, r"[A-Za-z0-9*?._-]{1,100}", "a package name or a pattern such as nvidia-*")
     return tuple(re.sub(r"[-_.]+", "-", pattern).lower() for pattern in patterns)
 
 
 def _endpoints(value: str) -> tuple[tuple[str, int], ...]:
     pattern = r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\]):[0-9]{1,5}"
     endpoints = []
-    for item in _items(value, pattern, "HOST:PORT", MAX_ENDPOINTS):
+    for item in lists.items(value, pattern, "HOST:PORT", MAX_ENDPOINTS):
         host, _, port = item.rpartition(":")
         if not 0 < int(port) < 2**16:
-            raise ValueError(f"{_quoted(item)} has no port from 1 to 65535")
+            raise ValueError(f"{lists.quoted(item)} has no port from 1 to 65535")
         if addresses.is_link_local(host):
-            raise ValueError(f"{_quoted(item)} is a link-local or metadata address")
+            raise ValueError(f"{lists.quoted(item)} is a link-local or metadata address")
         endpoints.append((host.strip("[]"), int(port)))
     return tuple(endpoints)
-
-
-def _paths(value: str) -> tuple[str, ...]:
-    written = _items(value, rf"/[^\x00-\x1f]{{0,{MAX_PATH_LENGTH - 1}}}", "an absolute path", MAX_PATHS)
-    paths = tuple(posixpath.normpath("/" + path.lstrip("/")) for path in written)
-    for path in paths:
-        if any(is_within(path, forbidden) for forbidden in FORBIDDEN_PATHS):
-            raise ValueError(f"{_quoted(path)} is in a system or secret mount")
-    return paths
-
-
-def is_within(path: str, folder: str) -> bool:
-    return (path + "/").startswith(folder.rstrip("/") + "/")
 
 
 def _headroom(value: str) -> Headroom:
@@ -139,20 +97,22 @@ def _headroom(value: str) -> Headroom:
     try:
         size = quantity.parse(value)
     except ValueError:
-        raise ValueError(f"{_quoted(value)} is neither a size such as 20Gi nor a share such as 15%") from None
+        raise ValueError(f"{lists.quoted(value)} is neither a size such as 20Gi nor a share such as 15%") from None
     if size and size < 1024:  # "15" and "500m" are valid quantities, but nobody means them
-        raise ValueError(f"{_quoted(value)} is under a kilobyte: write a size such as 500Mi or a share such as 15%")
+        raise ValueError(f"{lists.quoted(value)} is under a kilobyte: write a size such as 500Mi, or a percentage")
     return Headroom(as_written=value, size=int(size))
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     "inject": lambda value: _one_of(value, "true", "false") == "true",
     "view": lambda value: _one_of(value, "auto", "live", "image"),
-    "ignore": lambda value: _items(value, r"[A-Z][A-Za-z0-9]{0,63}", "a reason such as ScratchLow"),
+    "ignore": lambda value: lists.items(value, r"[A-Z][A-Za-z0-9]{0,63}", "a reason such as ScratchLow"),
     "ignore-packages": _package_patterns,
     "endpoints": _endpoints,
-    "scratch-paths": _paths,
+    "scratch-paths": lists.paths,
     "scratch-min-free": _headroom,
+    "data-paths": locations.parse,
+    "shared-paths": locations.parse,
 }
 
 

@@ -9,7 +9,9 @@ from typing import Annotated, Literal
 from pydantic import Field, FiniteFloat
 
 from rayvitals.model.base import Frozen
+from rayvitals.model.sections.data import Data, DataPlan
 from rayvitals.model.sections.fields import Port, Ports, Word
+from rayvitals.model.sections.limits import Limits
 from rayvitals.model.sections.network import Edge, Endpoint, Hostname, Lookup, Target, Wiring
 from rayvitals.model.sections.packages import Inventory
 from rayvitals.model.sections.scratch import Scratch
@@ -32,6 +34,8 @@ class Report(Frozen):
     edges: Annotated[tuple[Edge, ...], Field(max_length=128)] | None = None
     inventory: Inventory | None = None
     scratch: Scratch | None = None
+    data: Data | None = None
+    limits: Limits | None = None
 
     def completed_from(self, earlier: "Report | None") -> "Report":
         """Fills in the package list that the probe left out as unchanged."""
@@ -53,5 +57,6 @@ class Plan(Frozen):
     endpoints: tuple[tuple[str, int], ...] = ()
     temp_dir: str = DEFAULT_TEMP_DIR  # for when the raylet's own word for it cannot be read
     scratch_paths: tuple[str, ...] = ()
+    data: DataPlan = DataPlan()
     inventory_digest: str | None = None
     paused: bool = False

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rayvitals.model.conditions import Condition, Status
+from rayvitals.model.health import Health
 from rayvitals.model.netpolicy import NetworkPolicy
 from rayvitals.model.policy import Policy
 from rayvitals.model.report import Report
@@ -70,6 +71,7 @@ class Member:
     sidecar: Sidecar | None = None
     skipped_because: str | None = None
     refusal: Refusal | None = None
+    health: Health = Health()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -94,7 +94,7 @@ def test_ignore_silences_faults_but_never_an_unknown():
 
 
 def test_a_declared_check_that_is_not_made_keeps_the_cluster_from_being_called_healthy():
-    assert Cluster().annotated({"data-paths": "/data"}).outcome("Healthy") == ("Unknown", "UnsupportedAnnotation")
+    assert Cluster().annotated({"code-paths": "/data"}).outcome("Healthy") == ("Unknown", "UnsupportedAnnotation")
 
 
 def test_a_message_is_one_short_line_whatever_the_pods_say():

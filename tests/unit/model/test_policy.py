@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayvitals.model import quantity
-from rayvitals.model.policy import Policy, split_list
+from rayvitals.model.lists import split_list
+from rayvitals.model.policy import Policy
 
 NAMES = ["inject", "view", "ignore", "ignore-packages", "scratch-paths", "scratch-min-free", "endpoints", "data-paths"]
 

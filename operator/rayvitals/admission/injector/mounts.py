@@ -1,7 +1,7 @@
 """Which of the Ray container's volumes the sidecar mounts too. It starts first, so some would do harm."""
 
 from rayvitals.model.base import Json
-from rayvitals.model.policy import is_within
+from rayvitals.model.paths import is_within
 
 # Enough for the moments before Ray runs. After that, the live view shows every volume.
 ALWAYS = ("emptyDir",)

@@ -10,7 +10,7 @@ import re
 from rayvitals.admission.injector.context import Unsafe
 from rayvitals.model import raypod
 from rayvitals.model.base import Json
-from rayvitals.model.policy import is_within
+from rayvitals.model.paths import is_within
 
 SHELLS = ("bash", "sh")
 

@@ -57,6 +57,14 @@ NO_ENDPOINTS = declare(
     "The head Service leads to no pod. `DNSResolvable` says so if it is headless, and `PeersReachable` if not",
     "Check that the head pod is Ready, and that its labels match the Service's selector",
 )
+VOLUME_NOT_VISIBLE = declare(
+    "VolumeNotVisible",
+    None,
+    UNKNOWN,
+    "The path is on a volume that the probe cannot safely mount, and it does not see the live Ray container",
+    "Set rayvitals.io/view to live, then recreate the pod",
+)
+NOT_CONFIGURED = declare("NotConfigured", None, OK, "There is nothing to check")
 FINDINGS_IGNORED = declare("FindingsIgnored", None, OK, "The only findings are silenced by `rayvitals.io/ignore`")
 
 REPORTING = declare("Reporting", Condition.PROBES, OK, "Every running Ray pod has a fresh report")

@@ -1,7 +1,7 @@
 """ScratchAvailable."""
 
 from rayvitals.model.conditions import Condition
-from rayvitals.model.reasons.catalogue import ERROR, OK, UNKNOWN, WARNING, declare
+from rayvitals.model.reasons.catalogue import ERROR, OK, WARNING, declare
 
 ENOUGH_HEADROOM = declare("EnoughHeadroom", Condition.SCRATCH, OK, "Ray's temp directory and /dev/shm have headroom")
 SCRATCH_FULL = declare(
@@ -31,11 +31,4 @@ SCRATCH_LOW = declare(
     WARNING,
     "A scratch filesystem is 90% full, and no minimum is declared",
     "Free some space before it is 95% full, when Ray stops spilling",
-)
-VOLUME_NOT_VISIBLE = declare(
-    "VolumeNotVisible",
-    Condition.SCRATCH,
-    UNKNOWN,
-    "The path is on a volume that the probe cannot safely mount, and it does not see the live Ray container",
-    "Set rayvitals.io/view to live, then recreate the pod",
 )

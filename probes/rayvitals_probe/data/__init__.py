@@ -1,0 +1,1 @@
+"""The declared data and shared paths."""

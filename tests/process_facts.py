@@ -1,0 +1,3 @@
+from rayvitals.model.sections.limits import Limits
+
+LIMITS = Limits(view="live")
