@@ -8,6 +8,7 @@ from rayvitals.model.conditions import Condition
 from rayvitals.model.planner import Planner, gcs_targets, offered_by
 from rayvitals.model.policy import Policy
 from rayvitals.model.report import Report
+from rayvitals.model.sections.code import Code
 from rayvitals.model.sections.network import Edge, Hostname, Lookup, Wiring
 from rayvitals.model.sections.packages import Inventory
 from rayvitals.model.sections.scratch import Disk, Scratch
@@ -20,8 +21,8 @@ PACKAGES = {"ray": "2.61.0", "numpy": "2.1.0", "torch": "2.5.0"}
 GIB = 2**30
 
 
-def disk(role="temp", path="/tmp/ray", used=10, capacity=100 * GIB):
-    return Disk(role=role, path=path, capacity=capacity, available=capacity * (100 - used) // 100)
+def disk(role="temp", path="/tmp/ray", used=10, capacity=100 * GIB, **fields):
+    return Disk(role=role, path=path, capacity=capacity, available=capacity * (100 - used) // 100, **fields)
 
 
 class Cluster:
@@ -64,6 +65,7 @@ class Cluster:
             wiring=Wiring(raylet_ports=(35001, 35002), advertised=member.addresses[0], interfaces=("lo", "eth0")),
             lookups=[Lookup(name=HEAD_NAME, outcome="ok", addresses=[HEAD_ADDRESS])],
             inventory=Inventory(view="live", python="3.11.9", digest="digest", packages=PACKAGES),
+            code=Code(view="live"),
             limits=LIMITS,
             scratch=Scratch(view="live", disks=[disk(), disk("shm", "/dev/shm")]),
         )
@@ -124,8 +126,8 @@ class Cluster:
         merged = PACKAGES | changes
         return self.inventory(name, packages={package: version for package, version in merged.items() if version})
 
-    def disks(self, name, *disks, view="live"):
-        return self.report(name, scratch=Scratch(view=view, disks=disks))
+    def disks(self, name, *disks, view="live", **fields):
+        return self.report(name, scratch=Scratch(view=view, disks=disks, **fields))
 
     def lookup(self, name, outcome, addresses=(), lasted=10, history=""):
         lookup = Lookup(name=HEAD_NAME, outcome=outcome, addresses=addresses, lasted=lasted, history=history)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from rayvitals_probe.rootfs import Root
 from rayvitals_probe.views import View
 
+MAX_IMPORT_PATH = 256
+
 
 class Interpreter(NamedTuple):
     version: str | None
@@ -70,6 +72,13 @@ def _site_folders(prefix: str, library: str) -> list[str]:
     ]
 
 
+def _added_by_pth_files(root: Root, site: str) -> list[str]:
+    files = [name for name in root.list(site) if name.endswith(".pth") and not name.startswith(".")]
+    lines = [line.rstrip() for name in files for line in root.read(f"{site}/{name}").splitlines()]
+    folders = [line for line in lines if line and not re.search(r"^#|^import[ \t]|\0", line)]
+    return [posixpath.join(site, folder) for folder in folders]
+
+
 def inspect(view: View) -> Interpreter | None:
     executable = _executable(view)
     if executable is None:
@@ -79,12 +88,13 @@ def inspect(view: View) -> Interpreter | None:
     version = _version(view.root, binary, venv_config)
     library = "python" + version.rpartition(".")[0] if version else posixpath.basename(binary)
 
-    path = [folder for folder in view.environ.get("PYTHONPATH", "").split(":") if folder.startswith("/")]
-    if venv_config:
-        path += _site_folders(_prefix(executable), library)
+    sites = _site_folders(_prefix(executable), library) if venv_config else []
     if not venv_config or re.search(r"(?im)^include-system-site-packages *= *true", venv_config):
         if not view.environ.get("PYTHONNOUSERSITE"):
             user_base = view.environ.get("PYTHONUSERBASE") or view.environ.get("HOME", "") + "/.local"
-            path.append(f"{user_base}/lib/{library}/site-packages")
-        path += _site_folders(_prefix(binary), library)
-    return Interpreter(version, path)
+            sites.append(f"{user_base}/lib/{library}/site-packages")
+        sites += _site_folders(_prefix(binary), library)
+    path = [folder for folder in view.environ.get("PYTHONPATH", "").split(":") if folder.startswith("/")]
+    for site in sites:
+        path += [site, *_added_by_pth_files(view.root, site)]
+    return Interpreter(version, list(dict.fromkeys(map(posixpath.normpath, path)))[:MAX_IMPORT_PATH])

@@ -27,14 +27,8 @@ class Isolator:
         self._killed = {name: pid for name, pid in self._killed.items() if not os.waitpid(pid, os.WNOHANG)[0]}
         if job in self._killed:  # unkillable: another would only pile up behind it
             raise NoResult("hung")
-        reader, writer = os.pipe()
+        pid, reader = fork(lambda pipe: _answer(work, pipe))
         try:
-            try:
-                pid = os.fork()
-                if pid == 0:
-                    _be_child(work, writer)
-            finally:
-                os.close(writer)
             output = self._read(reader)
         finally:
             os.close(reader)
@@ -58,14 +52,33 @@ class Isolator:
         return None
 
 
-def _be_child(work: Callable[[], Any], writer: int) -> None:
+def _answer(work: Callable[[], Any], pipe: int) -> None:
+    with open(pipe, "w") as file:
+        json.dump(work(), file)
+
+
+def fork(child: Callable[[int], None]) -> tuple[int, int]:
+    """The child gets one end of a pipe. Returns its pid and the other end."""
+    reader, writer = os.pipe()
+    try:
+        pid = os.fork()
+        if pid == 0:
+            _be_child(child, writer)
+        return pid, reader
+    except OSError:
+        os.close(reader)
+        raise
+    finally:
+        os.close(writer)
+
+
+def _be_child(child: Callable[[int], None], writer: int) -> None:
     status = 1
     try:
         # A stuck child must not keep the probe's listener and connections open.
         os.closerange(3, writer)
         os.closerange(writer + 1, 1024)
-        with open(writer, "w") as pipe:
-            json.dump(work(), pipe)
+        child(writer)
         status = 0
     finally:
         os._exit(status)

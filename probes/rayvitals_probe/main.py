@@ -10,6 +10,7 @@ from typing import Callable, NamedTuple
 from rayvitals_probe import log, packages, settings
 from rayvitals_probe.board import Board, Observation
 from rayvitals_probe.channel import Channel
+from rayvitals_probe.code.check import CodeCheck
 from rayvitals_probe.data.check import DataCheck
 from rayvitals_probe.limits import LimitsCheck
 from rayvitals_probe.network import endpoints, lookups, sockets
@@ -18,7 +19,7 @@ from rayvitals_probe.network.edges import EdgeCheck
 from rayvitals_probe.network.listener import Listener
 from rayvitals_probe.network.wiring import WiringCheck
 from rayvitals_probe.reporter import Reporter
-from rayvitals_probe.scratch import ScratchCheck
+from rayvitals_probe.scratch.check import ScratchCheck
 from rayvitals_probe.settings import Plan, Settings
 from rayvitals_probe.views import RayFinder, View
 
@@ -55,7 +56,8 @@ def checks(config: Settings) -> list[Check]:
     finder, reserved = RayFinder(config.ray_container, live=config.live), config.reserved_ports
     return [
         Check("inventory", inside_ray(finder, lambda view, _: packages.observe(view))),
-        Check("scratch", inside_ray(finder, ScratchCheck()), ("temp_dir", "scratch_paths")),
+        Check("scratch", inside_ray(finder, ScratchCheck()), ("temp_dir", "scratch_paths", "counted", "min_free")),
+        Check("code", inside_ray(finder, CodeCheck()), ("code_paths", "code_questions")),
         Check("data", inside_ray(finder, DataCheck()), ("data",)),
         Check("limits", inside_ray(finder, LimitsCheck())),
         Check("wiring", inside_ray(finder, WiringCheck())),

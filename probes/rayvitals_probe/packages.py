@@ -4,24 +4,39 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
+import posixpath
 import re
 
 from rayvitals_probe import interpreter
 from rayvitals_probe.board import Observation
-from rayvitals_probe.rootfs import Root
+from rayvitals_probe.rootfs import Root, reportable
 from rayvitals_probe.views import View
 
 MAX_PACKAGES = 4000
-METADATA_FOLDER = re.compile(r"([A-Za-z0-9][\w.-]{0,99}?)(?:-(\d[^-]{0,63}))?(?:-py\d.*)?\.(?:dist|egg)-info")
+METADATA_FOLDER = re.compile(
+    r"([A-Za-z0-9][\w.-]{0,99}?)(?:-(\d[^-]{0,63}))?(?:-py\d.*)?\.(?:dist-info|egg-info|egg)", re.ASCII
+)
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _installed_in(root: Root, folder: str) -> dict[str, str]:
+    if folder.endswith(".egg"):
+        folder, egg = posixpath.split(folder)
+        entries = [egg] if os.path.exists(root.locate(f"{folder}/{egg}")) else []
+    else:
+        entries = [entry for entry in root.list(folder) if entry.endswith("-info")]
+    copies: dict[str, list[re.Match[str]]] = {}
+    for match in filter(None, map(METADATA_FOLDER.fullmatch, entries)):
+        copies.setdefault(normalised(match[1]), []).append(match)
     found = {}
-    for entry in root.list(folder):
-        match = METADATA_FOLDER.fullmatch(entry) if entry.endswith("-info") else None
-        if match:
-            name = re.sub(r"[-_.]+", "-", match[1]).lower()
-            found[name] = match[2] or _declared_version(root, f"{folder}/{entry}")
+    for name, matches in copies.items():
+        if len(matches) > 1:  # an upgrade left the old metadata behind, but overwrote the code
+            matches.sort(key=lambda match: os.stat(root.locate(f"{folder}/{match[0]}")).st_mtime_ns)
+        found[name] = reportable(matches[-1][2] or _declared_version(root, f"{folder}/{matches[-1][0]}"))
     return found
 
 

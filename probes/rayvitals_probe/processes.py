@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import NamedTuple
 
 
@@ -23,6 +24,14 @@ class Process(NamedTuple):
     def environ(self) -> dict[str, str]:
         pairs = (item.partition("=") for item in self.read("environ").split("\0"))
         return {name: value for name, _, value in pairs}
+
+    def container_started_at(self) -> float:
+        """In seconds since the epoch. A container's first process has no parent that can be seen."""
+        first = self
+        while first.parent > 1 and (parent := inspect(first.parent)):
+            first = parent
+        booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return booted_at + first.started / os.sysconf("SC_CLK_TCK")
 
     def is_alive(self) -> bool:
         now = inspect(self.pid)

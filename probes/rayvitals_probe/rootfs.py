@@ -58,3 +58,8 @@ class Root:
             return ""
         with open(located, "rb") as file:
             return file.read(MAX_READ).decode(errors="replace")
+
+
+def reportable(path: str, limit: int = 512) -> str:
+    """A name need not be UTF-8, and the controller would refuse the whole report for it."""
+    return os.fsencode(path).decode(errors="replace")[:limit]

@@ -46,6 +46,12 @@ class Plan(NamedTuple):
     check_hostname: bool = False
     temp_dir: str = "/tmp/ray"
     scratch_paths: tuple[str, ...] = ()
+    spill_dirs: tuple[str, ...] = ()
+    store_dir: str | None = None
+    counted: tuple[tuple[str, int], ...] = ()
+    min_free: tuple[int, float] = (0, 0.0)
+    code_paths: tuple[str, ...] = ()
+    code_questions: tuple[tuple[str, tuple[int, ...]], ...] = ()
     data: Json | None = None
     inventory_digest: str | None = None
     paused: bool = False
@@ -62,6 +68,12 @@ class Plan(NamedTuple):
             check_hostname=reply["check_hostname"],
             temp_dir=reply["temp_dir"],
             scratch_paths=tuple(reply["scratch_paths"]),
+            spill_dirs=tuple(reply.get("spill_dirs", ())),
+            store_dir=reply.get("store_dir"),
+            counted=tuple(reply.get("counted", {}).items()),
+            min_free=tuple(reply.get("min_free", (0, 0.0))),
+            code_paths=tuple(reply.get("code_paths", ())),
+            code_questions=tuple((tree, tuple(asked)) for tree, asked in reply.get("code_questions", {}).items()),
             data=reply.get("data"),
             inventory_digest=reply["inventory_digest"],
             paused=reply["paused"],

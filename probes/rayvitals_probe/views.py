@@ -12,12 +12,12 @@ from rayvitals_probe.rootfs import Root
 
 # Nothing else is kept: the environment and the raylet's command line can hold passwords.
 VARIABLES = (
-    *("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE"),
+    *("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "RAY_local_fs_capacity_threshold"),
     *("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "RAY_grpc_enable_http_proxy", "no_proxy", "NO_PROXY"),
 )
 # Of these, only whether they are set is kept.
 PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy", "all_proxy", "HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
-RAYLET_FLAGS = ("temp_dir", "python_worker_command", "node_ip_address")
+RAYLET_FLAGS = ("temp_dir", "python_worker_command", "node_ip_address", "plasma_directory", "fallback_directory")
 
 
 class View(NamedTuple):
@@ -30,6 +30,8 @@ class View(NamedTuple):
     interpreter: str | None = None
     process: Process | None = None
     address: str | None = None
+    store_dir: str | None = None
+    spill_dir: str | None = None
 
     def is_intact(self) -> bool:
         """What was read from a container that has since died may be partial."""
@@ -53,7 +55,15 @@ def view_of(process: Process) -> View:
     flags = {name: value for name, _, value in pairs if name in RAYLET_FLAGS}
     interpreter = flags.get("python_worker_command", "").partition(" ")[0]
     return View(
-        "live", root, environ, flags.get("temp_dir"), interpreter or None, process, flags.get("node_ip_address")
+        "live",
+        root,
+        environ,
+        temp_dir=flags.get("temp_dir"),
+        interpreter=interpreter or None,
+        process=process,
+        address=flags.get("node_ip_address"),
+        store_dir=flags.get("plasma_directory"),
+        spill_dir=flags.get("fallback_directory"),
     )
 
 

@@ -62,6 +62,23 @@ def test_a_full_temp_directory(ray):
     ray.wait_until_healthy()
 
 
+def test_a_read_only_temp_directory_and_a_disk_volume_near_its_size_limit(ray):
+    read_only = ray.group(
+        "frozen", container={"volumeMounts": [{"name": "ray-tmp", "mountPath": "/tmp/ray", "readOnly": True}]}
+    )
+    limited = ray.group("limited", volumes=[{"name": "ray-tmp", "emptyDir": {"sizeLimit": "50Mi"}}])
+    limited["template"]["spec"]["initContainers"][0]["volumeMounts"] = [{"name": "ray-tmp", "mountPath": "/tmp/ray"}]
+    with ray.with_groups(read_only, limited):
+        assert "/tmp/ray is read-only" in ray.expect("ScratchAvailable", "ScratchNotWritable", *ray.pods_of("frozen"))
+        (culprit,) = ray.pods_of("limited")
+        fill = "mkdir /tmp/ray/spill && head -c 49M /dev/zero > /tmp/ray/spill/0"
+        ray.kube.exec(ray.namespace, name_of(culprit), "sh", "-c", fill, container="hold")
+        message = ray.expect("ScratchAvailable", "StorageLimitReached", culprit)
+        assert "sizeLimit of the volume ray-tmp" in message
+        assert "is /tmp/ray/spill." in message
+    ray.wait_until_healthy()
+
+
 def test_a_worker_cut_off_from_dns_can_still_report_it(ray):
     culprit = ray.workers[0]
     with ray.kube.cut(culprit["status"]["podIP"], DNS_IP, 53):

@@ -15,6 +15,7 @@ CHECKED = {
     "PeersReachable",
     "ImagesConsistent",
     "PackagesConsistent",
+    "CodeConsistent",
     "ScratchAvailable",
     "DataAccessible",
     "ProcessesHealthy",

@@ -6,6 +6,7 @@ import json
 import secrets
 
 from rig.diagnosis import Diagnosis, name_of
+from rig.wheels import empty_wheel
 from sandbox import manifests, wait_for
 
 METRICS = "/api/v1/namespaces/rayvitals/services/rayvitals-controller:metrics/proxy/metrics"
@@ -17,16 +18,6 @@ ray.init(logging_level="ERROR")
 where = ray.remote(num_cpus=0)(lambda: socket.gethostname())
 nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"]]
 print(*ray.get([where.options(scheduling_strategy=On(node, soft=False)).remote() for node in nodes]))
-"""
-
-# The sandbox has no package index, so the pod makes the wheel that it installs.
-MAKE_WHEEL = """
-import zipfile
-with zipfile.ZipFile("/tmp/left_pad-1.0-py3-none-any.whl", "w") as wheel:
-    wheel.writestr("left_pad.py", "")
-    wheel.writestr("left_pad-1.0.dist-info/METADATA", "Metadata-Version: 2.1\\nName: left-pad\\nVersion: 1.0\\n")
-    wheel.writestr("left_pad-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
-    wheel.writestr("left_pad-1.0.dist-info/RECORD", "")
 """
 
 # Not to the brim: the kubelet would evict the pod.
@@ -174,8 +165,9 @@ class SandboxRay(Diagnosis):
 
     @contextlib.contextmanager
     def package_installed(self, pod):
-        self.exec(pod, "python", "-c", MAKE_WHEEL)
-        self.exec(pod, "pip", "install", "--quiet", "--no-index", "/tmp/left_pad-1.0-py3-none-any.whl")
+        name, content = empty_wheel("left-pad")
+        self.exec(pod, "python", "-c", f"open('/tmp/{name}', 'wb').write({content!r})")
+        self.exec(pod, "pip", "install", "--quiet", "--no-index", f"/tmp/{name}")
         try:
             yield
         finally:

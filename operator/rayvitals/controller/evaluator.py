@@ -108,6 +108,7 @@ class Evaluator:
             departed=store.departed(cluster.uid, now),
             services=store.services(cluster.uid),
             network_policies=store.network_policies.of(cluster.namespace),
+            template_images=cluster.template_images,
             policy=policy,
             previous=conditions.statuses(cluster),
             standing=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),

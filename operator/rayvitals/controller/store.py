@@ -56,6 +56,7 @@ class Store:
         self._services: Owned[tuple[str, HeadService]] = Owned()
         self._ready_slices: Owned[bool] = Owned()  # by Service
         self.reports: dict[str, Received] = {}
+        self._last_live: dict[str, Report] = {}  # once the Ray container has died, a probe sees only the image
         self.owner_annotations: dict[str, dict[str, str]] = {}
         self.changed: set[str] = set()  # the clusters to judge at once, without waiting for their turn
         self._namespace_labels: dict[str, tuple[str, str]] = {}  # the uid, and the inject label
@@ -92,6 +93,7 @@ class Store:
             self._departed.pop(uid, None)
             self.changed.add(uid)
         self.reports.pop(uid, None)
+        self._last_live.pop(uid, None)
         self.owner_annotations.pop(uid, None)
         self._touch([self.pods.remove(uid)])
         for table in (self._services, self._ready_slices, self.network_policies):
@@ -105,6 +107,8 @@ class Store:
         earlier = self.reports.get(pod_uid)
         whole = report.completed_from(earlier.report if earlier else None)
         self.reports[pod_uid] = Received(whole, now)
+        if whole.scratch and whole.scratch.view != "image":
+            self._last_live[pod_uid] = whole
         self.changed.add(self.pods.owners[pod_uid])
         return whole
 
@@ -135,7 +139,7 @@ class Store:
         if member.dead and before and not (before.dead or before.terminating) and cluster["uid"] in self.clusters:
             last = self.reports.get(member.id)
             remembered = self._departed.setdefault(cluster["uid"], deque(maxlen=MAX_DEPARTED))
-            remembered.append(Departed(member, last.report if last else None, now))
+            remembered.append(Departed(member, self._last_live.get(member.id, last.report if last else None), now))
         elif member.dead and member != before:  # why it died can come in a later update
             remembered = self._departed.get(cluster["uid"], deque())
             for index, gone in enumerate(list(remembered)):

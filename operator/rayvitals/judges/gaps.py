@@ -6,18 +6,12 @@ from collections.abc import Iterable, Iterator
 from rayvitals.judges import wording
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
+from rayvitals.model.grace import NETWORK_GRACE as NETWORK_GRACE
+from rayvitals.model.grace import RAY_GRACE as RAY_GRACE
+from rayvitals.model.grace import is_ray_starting as is_ray_starting
 from rayvitals.model.reasons import Reason
 from rayvitals.model.state import REPORT_LIFETIME, ClusterState, Member
 from rayvitals.model.text import few
-
-# For a new pod's network: policies and DNS caches take a while to learn of it.
-NETWORK_GRACE = 45.0
-# For Ray to come up. Init containers and `pip install` run first.
-RAY_GRACE = 300.0
-
-
-def is_ray_starting(state: ClusterState, member: Member) -> bool:
-    return not member.ready and state.age_of(member) < RAY_GRACE
 
 
 def starting(members: Iterable[Member]) -> Iterator[Finding]:

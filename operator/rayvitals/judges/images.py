@@ -15,7 +15,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     pulled = [member for member in state.members.values() if member.image_id]
     for group, members in sorted(odd.grouped(pulled, lambda member: member.group).items()):
         yield from _moved_tags(state, group, members)
-        yield from _outdated(group, members)
+        yield from _outdated(group, members, state.template_images.get(group, ""))
     yield from gaps.starting(member for member in state.members.values() if not member.image_id)
     yield Finding.of(reasons.SAME_IMAGES)
 
@@ -41,13 +41,31 @@ def _moved_tags(state: ClusterState, group: str, members: list[Member]) -> Itera
             yield Finding.of(reasons.IMAGE_MISMATCH, detail, split.culprits)
 
 
-def _outdated(group: str, members: list[Member]) -> Iterator[Finding]:
-    """The newest pod stands for the template, whose image another webhook may have rewritten."""
+def _tag_and_digest(image: str) -> tuple[str, str]:
+    """Without the registry and its folders, which a mirroring webhook rewrites."""
+    tagged, _, digest = image.rpartition("/")[2].partition("@")
+    return tagged if ":" in tagged else "" if digest else f"{tagged}:latest", digest
+
+
+def _is_same(image: str, template: str) -> bool | None:
+    """None if a webhook has turned a tag into a digest."""
+    for own, wanted in reversed(list(zip(_tag_and_digest(image), _tag_and_digest(template), strict=True))):
+        if own and wanted:
+            return own.endswith(wanted)  # some mirrors flatten the folders into the name
+    return None
+
+
+def _outdated(group: str, members: list[Member], template: str) -> Iterator[Finding]:
+    """Where the template cannot be compared, the newest pod stands for it."""
     newest = max(members, key=lambda member: member.created_at)
-    old = [member for member in members if member.image != newest.image and _short_id(member) != _short_id(newest)]
-    if old:
+
+    def is_old(member: Member) -> bool:
+        is_same = _is_same(member.image, template) if template else None
+        differs = member.image != newest.image and _short_id(member) != _short_id(newest)
+        return is_same is False or (differs and (is_same is None or newest.image == template))
+
+    if old := list(filter(is_old, members)):
         names = [member.name for member in old]
-        detail = (
-            f"In group {group}, {few(m.image for m in old)} still runs on {few(names)}, but {newest.image} is newer"
-        )
+        runs = f"{few(member.image for member in old)} still runs on {few(names)}"
+        detail = f"In group {group}, {runs}, but new pods get {template or newest.image}"
         yield Finding.of(reasons.IMAGE_OUTDATED, detail, names)

@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from rayvitals.judges import gaps, odd, versions
-from rayvitals.model import reasons
+from rayvitals.judges import gaps, odd, requirements, versions
+from rayvitals.model import grace, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.state import ClusterState, Member
 from rayvitals.model.text import NAMED, few
 
 ABSENT = "absent"
+LISTED = 8  # whoever reads it has to install them all
 # A CPU head beside accelerator workers is normal, so these may differ between groups.
 ACCELERATOR_PACKAGES = (
     *("nvidia-*", "cuda-*", "cupy*", "*-cuda*", "*-cu1[0-9]*", "*-gpu", "*-rocm*", "*triton*", "tensorrt*"),
@@ -32,7 +33,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     for member in state.members.values():
         report = state.report_of(member)
         inventory = report.inventory if report else None
-        if inventory and _may_be_installing(state, member, inventory.view):
+        if inventory and grace.may_be_installing(state, member, inventory.view):
             installing.append(member)
         elif inventory and inventory.view != "starting" and inventory.python and "ray" in (inventory.packages or ()):
             environments.append(Environment(member, inventory.view, inventory.packages or {}))
@@ -40,6 +41,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
             unobserved.append(member)
 
     yield from versions.mismatches(state)
+    yield from requirements.unmet(state.policy.require_packages, list(environments))
     # A live container and a bare image differ by whatever start-up installs, so like is compared with like.
     for _, comparable in sorted(odd.grouped(environments, lambda environment: environment.view).items()):
         yield from _differences(comparable, state.policy.ignore_packages)
@@ -49,39 +51,32 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield _agreement(environments)
 
 
-def _may_be_installing(state: ClusterState, member: Member, view: str) -> bool:
-    if view == "starting":
-        return state.age_of(member) < gaps.RAY_GRACE
-    awaits_live_view = view == "image" and member.sidecar is not None and member.sidecar.live
-    return awaits_live_view and (gaps.is_ray_starting(state, member) or state.age_of(member) < gaps.NETWORK_GRACE)
-
-
 def _matcher(*patterns: str) -> IsIgnored:
     # Ray itself has a rule of its own.
     return re.compile("|".join(map(fnmatch.translate, ("ray", *patterns)))).match
 
 
 def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> Iterator[Finding]:
-    head = next((environment.packages for environment in environments if environment.member.is_head), None)
+    head = next((environment for environment in environments if environment.member.is_head), None)
     for group, pods in sorted(odd.grouped(environments, lambda environment: environment.member.group).items()):
         first = pods[0].packages
         disputed = {name for pod in pods if pod.packages != first for name, _ in pod.packages.items() ^ first.items()}
         is_ignored = _matcher(*ignored)
         yield from _within_group(group, pods, sorted(name for name in disputed if not is_ignored(name)), head)
         if head is not None:
-            agreed = {name: version for name, version in first.items() - head.items() if name not in disputed}
+            agreed = {name: version for name, version in first.items() - head.packages.items() if name not in disputed}
             yield from _against_head(group, agreed, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
 
 
 def _within_group(
-    group: str, pods: list[Environment], disputed: list[str], head: dict[str, str] | None
+    group: str, pods: list[Environment], disputed: list[str], head: Environment | None
 ) -> Iterator[Finding]:
     splits = {}
     for name in disputed[:NAMED]:  # a report can hold thousands
         holders: dict[str, list[str]] = {}
         for pod in pods:
             holders.setdefault(pod.packages.get(name, ABSENT), []).append(pod.member.name)
-        splits[name] = odd.split(holders, witness=None if head is None else head.get(name, ABSENT))
+        splits[name] = odd.split(holders, witness=None if head is None else head.packages.get(name, ABSENT))
     if splits:
         differences = "; ".join(f"{name} is {split.description}" for name, split in splits.items())
         differences += f"; and {len(disputed) - NAMED} more differ" if len(disputed) > NAMED else ""
@@ -94,12 +89,13 @@ def _public(version: str) -> str:
     return version.partition("+")[0]
 
 
-def _against_head(group: str, own: dict[str, str], head: dict[str, str], is_ignored: IsIgnored) -> Iterator[Finding]:
-    names = [name for name in own if not is_ignored(name)]
-    if missing := [name for name in names if name not in head]:
-        yield Finding.of(reasons.HEAD_LACKS_PACKAGE, f"The head lacks {few(missing)}, which group {group} has")
-    if other := [name for name in names if name in head and _public(own[name]) != _public(head[name])]:
-        differences = few(f"{name} {own[name]} (the head has {head[name]})" for name in other)
+def _against_head(group: str, own: dict[str, str], head: Environment, is_ignored: IsIgnored) -> Iterator[Finding]:
+    names, its = [name for name in own if not is_ignored(name)], head.packages
+    if missing := [name for name in names if name not in its]:
+        detail = f"The head, {head.member.name}, lacks {few(missing, most=LISTED)}, which group {group} has"
+        yield Finding.of(reasons.HEAD_LACKS_PACKAGE, detail, [head.member.name])
+    if other := [name for name in names if name in its and _public(own[name]) != _public(its[name])]:
+        differences = few(f"{name} {own[name]} (the head has {its[name]})" for name in other)
         yield Finding.of(reasons.GROUPS_DIFFER, f"Group {group} has {differences}")
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 
-from rayvitals.judges import data, images, packages, probes, processes, scratch
+from rayvitals.judges import code, data, images, packages, probes, processes, scratch
 from rayvitals.judges.network import dns, peers
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition, Severity, Status
@@ -20,6 +20,7 @@ JUDGES: dict[Condition, Judge] = {
     Condition.PEERS: peers.judge,
     Condition.IMAGES: images.judge,
     Condition.PACKAGES: packages.judge,
+    Condition.CODE: code.judge,
     Condition.SCRATCH: scratch.judge,
     Condition.DATA: data.judge,
     Condition.PROCESSES: processes.judge,

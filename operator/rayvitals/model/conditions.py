@@ -14,6 +14,7 @@ class Condition(StrEnum):
     PEERS = "PeersReachable"
     IMAGES = "ImagesConsistent"
     PACKAGES = "PackagesConsistent"
+    CODE = "CodeConsistent"
     SCRATCH = "ScratchAvailable"
     DATA = "DataAccessible"
     PROCESSES = "ProcessesHealthy"

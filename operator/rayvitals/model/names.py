@@ -21,6 +21,7 @@ MANAGED_BY_US = {"app.kubernetes.io/managed-by": "rayvitals"}
 # KubeRay's labels. `ray.io/is-ray-node` is no use: users can override it, and the Redis clean-up Job has it.
 NODE_TYPE = "ray.io/node-type"
 GROUP = "ray.io/group"
+HEAD_GROUP = "headgroup"
 RAY_NODE_TYPES = ("head", "worker")
 
 

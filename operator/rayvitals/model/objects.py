@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from rayvitals.model import health, names, raypod
+from rayvitals.model import health, names, raypod, storage
 from rayvitals.model.base import Json
 from rayvitals.model.state import HeadService, Member, Refusal, Sidecar, Versions
 
@@ -23,6 +23,7 @@ class RayCluster:
     owner_uid: str | None
     suspended: bool
     deleting: bool
+    template_images: dict[str, str]
     conditions: list[Json]  # ours alone
 
     def __str__(self) -> str:
@@ -53,8 +54,16 @@ def ray_cluster(resource: Json) -> RayCluster:
         owner_uid=owner["uid"] if owner else None,
         suspended=bool(resource.get("spec", {}).get("suspend")),
         deleting="deletionTimestamp" in metadata,
+        template_images=_template_images(resource.get("spec", {})),
         conditions=[condition for condition in conditions if condition["type"].startswith(names.PREFIX)],
     )
+
+
+def _template_images(spec: Json) -> dict[str, str]:
+    groups = {group.get("groupName", ""): group for group in spec.get("workerGroupSpecs") or ()}
+    groups[names.HEAD_GROUP] = spec.get("headGroupSpec", {})
+    containers = {name: group.get("template", {}).get("spec", {}).get("containers") for name, group in groups.items()}
+    return {name: listed[0].get("image", "") for name, listed in containers.items() if listed}
 
 
 def head_service(service: Json) -> HeadService:
@@ -99,6 +108,8 @@ def member(pod: Json) -> Member:
         sidecar=sidecar,
         skipped_because=our_annotations(pod).get(names.SKIPPED),
         refusal=_refusal(ray_status),
+        storage_limits=storage.limits(pod),
+        evicted_because=storage.eviction(pod),
         health=health.read(pod),
     )
 

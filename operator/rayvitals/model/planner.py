@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rayvitals.model import copies
 from rayvitals.model.addresses import is_loopback
 from rayvitals.model.data_planner import DataPlanner
 from rayvitals.model.mesh import Mesh
@@ -81,6 +82,7 @@ class Planner:
         self._state = state
         self._mesh = Mesh(state)
         self._data = DataPlanner(state)
+        self._code_questions = copies.questions(state)
         self._gcs = gcs_targets(state)
 
     def plan(self, member: Member, report: Report, now: float) -> Plan:
@@ -89,6 +91,8 @@ class Planner:
             return Plan(time=now, paused=True)
         head_name = state.head_name_for(member)
         peers = [target for peer in self._mesh.peers(member, report) for target in self._targets(peer, report)]
+        minimum = state.policy.scratch_min_free
+        limits = sorted(member.storage_limits, key=lambda limit: -limit.size)
         return Plan(
             time=now,
             names=(head_name,) if head_name else (),
@@ -98,6 +102,12 @@ class Planner:
             endpoints=state.policy.endpoints,
             temp_dir=member.ray.temp_dir or (state.head and state.head.ray.temp_dir) or DEFAULT_TEMP_DIR,
             scratch_paths=state.policy.scratch_paths,
+            spill_dirs=member.ray.spill_dirs or (state.head.ray.spill_dirs[:1] if state.head else ()),
+            store_dir=member.ray.store_dir,
+            counted={mount: limit.size for limit in limits for mount in limit.mounts},
+            min_free=(minimum.size, minimum.share) if minimum else (0, 0.0),
+            code_paths=state.policy.code_paths,
+            code_questions=self._code_questions.get(member.id, {}),
             data=self._data.plan(member, report, now),
             inventory_digest=report.inventory.digest if report.inventory else None,
         )

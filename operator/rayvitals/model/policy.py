@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
 from rayvitals.model import addresses, lists, locations, quantity, reasons
 from rayvitals.model.base import Frozen
 from rayvitals.model.finding import Finding
@@ -13,8 +16,10 @@ from rayvitals.model.names import PREFIX
 MAX_PROBLEMS = 10
 MAX_ENDPOINTS = 8
 
-# Reserved for checks that this version does not make. Passing over one in silence would be a false True.
-UNSUPPORTED = ("require-packages", "code-paths")
+
+class Requirement(Frozen):
+    name: str
+    versions: str = ""
 
 
 class Headroom(Frozen):
@@ -30,6 +35,8 @@ class Policy(Frozen):
     inject: bool = True
     view: Literal["auto", "live", "image"] = "auto"
     ignore: tuple[str, ...] = ()
+    require_packages: tuple[Requirement, ...] = ()
+    code_paths: tuple[str, ...] = ()
     ignore_packages: tuple[str, ...] = ()
     endpoints: tuple[tuple[str, int], ...] = ()
     scratch_paths: tuple[str, ...] = ()
@@ -56,13 +63,10 @@ class Policy(Frozen):
         for name, value in sorted(declared.items()):
             if name not in _PARSERS and len(problems) >= MAX_PROBLEMS:
                 continue
-            if name not in UNSUPPORTED:
-                try:
-                    fields[name.replace("-", "_")] = _parser_of(name)(value)
-                except ValueError as error:
-                    problems.append(Finding.of(reasons.INVALID_ANNOTATION, f"{PREFIX}{name}: {error}"))
-            elif value:
-                problems.append(Finding.of(reasons.UNSUPPORTED_ANNOTATION, f"This version ignores {PREFIX}{name}"))
+            try:
+                fields[name.replace("-", "_")] = _parser_of(name)(value)
+            except ValueError as error:
+                problems.append(Finding.of(reasons.INVALID_ANNOTATION, f"{PREFIX}{name}: {error}"))
         return cls.model_validate({**fields, "problems": problems})
 
 
@@ -74,7 +78,22 @@ def _one_of(value: str, *choices: str) -> str:
 
 def _package_patterns(value: str) -> tuple[str, ...]:
     patterns = lists.items(value, r"[A-Za-z0-9*?._-]{1,100}", "a package name or a pattern such as nvidia-*")
-    return tuple(re.sub(r"[-_.]+", "-", pattern).lower() for pattern in patterns)
+    return tuple(map(canonicalize_name, patterns))
+
+
+def _requirements(value: str) -> tuple[Requirement, ...]:
+    """Extras are passed over: they install other packages, which can be required by their own names."""
+    expected = "a package with optional versions, such as torch>=2.3,<3"
+    pattern = r"([A-Za-z0-9](?:[A-Za-z0-9._-]{0,98}[A-Za-z0-9])?) *([<>=!~][ -~]{0,200})?"
+    required = []
+    for item in lists.items(re.sub(r"\[[\w ,.-]{0,200}\]", "", value), pattern, expected):
+        name, versions = re.findall(pattern, item)[0]
+        try:
+            SpecifierSet(versions)
+        except InvalidSpecifier:
+            raise ValueError(f"{lists.quoted(item)} is not {expected}") from None
+        required.append(Requirement(name=canonicalize_name(name), versions=versions.replace(" ", "")))
+    return tuple(required)
 
 
 def _endpoints(value: str) -> tuple[tuple[str, int], ...]:
@@ -107,6 +126,8 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "inject": lambda value: _one_of(value, "true", "false") == "true",
     "view": lambda value: _one_of(value, "auto", "live", "image"),
     "ignore": lambda value: lists.items(value, r"[A-Z][A-Za-z0-9]{0,63}", "a reason such as ScratchLow"),
+    "require-packages": _requirements,
+    "code-paths": lists.paths,
     "ignore-packages": _package_patterns,
     "endpoints": _endpoints,
     "scratch-paths": lists.paths,
@@ -118,6 +139,6 @@ _PARSERS: dict[str, Callable[[str], object]] = {
 
 def _parser_of(name: str) -> Callable[[str], object]:
     if name not in _PARSERS:
-        close = difflib.get_close_matches(name, [*_PARSERS, *UNSUPPORTED], n=1)
+        close = difflib.get_close_matches(name, _PARSERS, n=1)
         raise ValueError("there is no such annotation" + (f"; the nearest is {close[0]}" if close else ""))
     return _PARSERS[name]

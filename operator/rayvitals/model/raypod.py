@@ -9,6 +9,7 @@ from rayvitals.model.base import Json
 from rayvitals.model.state import RaySettings
 
 DEFAULT_GCS_PORT = 6379
+MAX_SPILL_DIRS = 16
 RAYLET_PORT_FLAGS = ("node-manager-port", "object-manager-port")
 
 
@@ -56,6 +57,10 @@ def ray_settings(pod: Json) -> RaySettings:
         worker_ports=_worker_ports(flags, env),
         raylet_ports=tuple(filter(None, (_port(flags.get(flag, ""), env) for flag in RAYLET_PORT_FLAGS))),
         temp_dir=_temp_dir(flags.get("temp-dir"), env if is_head else {}),
+        spill_dirs=_spill_dirs(flags.get("object-spilling-directory"), start, env),
+        store_dir=_plain_path(flags.get("plasma-directory")),
+        threshold=_share(env.get("RAY_local_fs_capacity_threshold")),
+        configured_threshold=_share(_configured("local_fs_capacity_threshold", start)),
         uses_tls=env.get("RAY_USE_TLS", "").lower() in ("1", "true"),
         matches_python_minor=env.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL") == "minor",
     )
@@ -88,5 +93,33 @@ def _head_name(*candidates: str | None) -> str | None:
 
 def _temp_dir(flag: str | None, env: dict[str, str]) -> str | None:
     parent = env.get("RAY_TMPDIR") or env.get("TMPDIR")
-    path = flag or (parent and posixpath.join(parent, "ray"))
+    return _plain_path(flag or (parent and posixpath.join(parent, "ray")))
+
+
+def _plain_path(path: str | None) -> str | None:
+    """One that the shell does not expand."""
     return path if path and re.fullmatch(r"/[^$`]{0,500}", path) else None
+
+
+def _configured(key: str, text: str) -> str | None:
+    """A value in JSON that is quoted for the shell, and may itself be inside a JSON string."""
+    match = re.search(rf'{key}" *: *(\[[^]]*\]|"[^"]*"|[0-9.]+)', text.replace("\\", ""))
+    return match[1] if match else None
+
+
+def _share(text: str | None) -> float | None:
+    is_number = text is not None and re.fullmatch(r"[0-9]{1,3}(\.[0-9]{0,9})?|\.[0-9]{1,9}", text)
+    return (min(float(text), 1.0) or None) if text and is_number else None
+
+
+def _spill_dirs(flag: str | None, start: str, env: dict[str, str]) -> tuple[str, ...]:
+    """The first that is set, in Ray's order."""
+    chosen = (
+        flag
+        or _configured("object_spilling_directory", start)
+        or env.get("RAY_object_spilling_directory")
+        or _configured("directory_path", start)
+        or _configured("directory_path", env.get("RAY_object_spilling_config", ""))
+    )
+    paths = (_plain_path(item.strip(' "')) for item in (chosen or "").strip("[]").split(","))
+    return tuple(filter(None, paths))[:MAX_SPILL_DIRS]

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field, FiniteFloat
 
 from rayvitals.model.base import Frozen
+from rayvitals.model.sections.code import Code
 from rayvitals.model.sections.data import Data, DataPlan
 from rayvitals.model.sections.fields import Port, Ports, Word
 from rayvitals.model.sections.limits import Limits
@@ -34,6 +35,7 @@ class Report(Frozen):
     edges: Annotated[tuple[Edge, ...], Field(max_length=128)] | None = None
     inventory: Inventory | None = None
     scratch: Scratch | None = None
+    code: Code | None = None
     data: Data | None = None
     limits: Limits | None = None
 
@@ -57,6 +59,12 @@ class Plan(Frozen):
     endpoints: tuple[tuple[str, int], ...] = ()
     temp_dir: str = DEFAULT_TEMP_DIR  # for when the raylet's own word for it cannot be read
     scratch_paths: tuple[str, ...] = ()
+    spill_dirs: tuple[str, ...] = ()
+    store_dir: str | None = None
+    counted: dict[str, int] = Field(default_factory=dict)  # mount points to add up, each with its lowest limit
+    min_free: tuple[int, float] = (0, 0.0)  # in bytes, and as a share
+    code_paths: tuple[str, ...] = ()
+    code_questions: dict[str, tuple[int, ...]] = Field(default_factory=dict)  # for each tree, the buckets to list
     data: DataPlan = DataPlan()
     inventory_digest: str | None = None
     paused: bool = False

@@ -10,6 +10,7 @@ from rayvitals.model.health import Health
 from rayvitals.model.netpolicy import NetworkPolicy
 from rayvitals.model.policy import Policy
 from rayvitals.model.report import Report
+from rayvitals.model.storage import Limit
 
 REPORT_LIFETIME = 60.0
 DEAD_POD_MEMORY = 15 * 60.0
@@ -36,6 +37,10 @@ class RaySettings:
     worker_ports: Sequence[int] | None = range(10002, 20000)  # empty if they are ephemeral
     raylet_ports: tuple[int, ...] = ()  # those that are fixed
     temp_dir: str | None = None
+    spill_dirs: tuple[str, ...] = ()
+    store_dir: str | None = None
+    threshold: float | None = None  # local_fs_capacity_threshold, from the environment
+    configured_threshold: float | None = None  # the same, from --system-config
     uses_tls: bool = False
     matches_python_minor: bool = False
 
@@ -71,6 +76,8 @@ class Member:
     sidecar: Sidecar | None = None
     skipped_because: str | None = None
     refusal: Refusal | None = None
+    storage_limits: tuple[Limit, ...] = ()
+    evicted_because: str | None = None  # only for its use of disk
     health: Health = Health()
 
 
@@ -105,6 +112,7 @@ class ClusterState:
     departed: tuple[Departed, ...] = ()
     services: tuple[HeadService, ...] = ()
     network_policies: tuple[NetworkPolicy, ...] = ()
+    template_images: Mapping[str, str] = field(default_factory=dict)  # by group
     policy: Policy = field(default_factory=Policy)
     previous: Mapping[Condition, Status] = field(default_factory=dict)
     standing: frozenset[tuple[str, str]] = frozenset()  # the last evaluation's faults, as (reason, pod name)

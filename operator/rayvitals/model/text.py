@@ -5,11 +5,11 @@ from collections.abc import Iterable
 NAMED = 3
 
 
-def few(items: Iterable[str], separator: str = ", ") -> str:
+def few(items: Iterable[str], separator: str = ", ", most: int = NAMED) -> str:
     """Names a few and counts the rest. Sorted, so that the same fault always reads the same."""
     ordered = sorted(set(items))
-    rest = len(ordered) - NAMED
-    return separator.join(ordered[:NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(ordered) - most
+    return separator.join(ordered[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def one_line(text: str, limit: int) -> str:

@@ -1,3 +1,5 @@
+import pytest
+
 from builders import NOW, Cluster
 
 IMAGES = "ImagesConsistent"
@@ -34,3 +36,26 @@ def test_preloaded_images_are_compared_within_one_architecture():
 def test_pods_left_on_an_old_image_are_a_warning():
     cluster = Cluster().pod("w3", image="ray:new", image_id=OTHER, created_at=NOW - 100)
     assert cluster.outcome(IMAGES) == ("True", "ImageOutdated", "w1", "w2")
+
+
+@pytest.mark.parametrize(
+    ("running", "template", "is_outdated"),
+    [
+        ("ray:2.61.0", "ray:2.62.0", True),
+        ("ray:2.61.0@sha256:a", "ray:2.61.0@sha256:b", True),
+        ("ray:2.61.0", "ray-ml:2.61.0", True),
+        ("mirror.test:5000/hub/rayproject/ray:2.61.0", "rayproject/ray:2.61.0", False),
+        ("mirror.test/rayproject-ray:2.61.0", "rayproject/ray:2.61.0", False),
+        ("ray:2.61.0@sha256:a", "ray:2.61.0", False),
+        ("ray@sha256:a", "ray:2.61.0", False),
+        ("ray:latest", "ray", False),
+    ],
+)
+def test_a_changed_template_shows_before_any_new_pod_but_a_webhook_s_rewrite_does_not(running, template, is_outdated):
+    cluster = Cluster(1).pod("w1", image=running).set(template_images={"workers": template})
+    assert cluster.outcome(IMAGES) == (("True", "ImageOutdated", "w1") if is_outdated else SAME)
+
+
+def test_after_a_rollback_it_is_the_newest_pod_that_is_outdated():
+    cluster = Cluster().pod("w3", image="ray:new", image_id=OTHER, created_at=NOW - 100)
+    assert cluster.set(template_images={"workers": "ray:2.61.0"}).outcome(IMAGES) == ("True", "ImageOutdated", "w3")

@@ -35,7 +35,7 @@ def test_ignore_packages_takes_patterns_in_any_spelling():
 
 
 def test_differences_between_groups_are_warnings_and_accelerators_are_exempt():
-    assert on_workers({"lz4": "4.3"}).outcome(PACKAGES) == ("True", "PackageMissingOnHead")
+    assert on_workers({"lz4": "4.3"}).outcome(PACKAGES) == ("True", "PackageMissingOnHead", "head")
     assert on_workers({"numpy": "2.2"}).outcome(PACKAGES) == ("True", "PackagesDifferAcrossGroups")
     gpu = {"torch": "2.5.0+cu124", "nvidia-cublas-cu12": "12.4", "triton": "3.1", "cupy-cuda12x": "13"}
     assert on_workers(gpu).outcome(PACKAGES) == SAME
@@ -91,3 +91,27 @@ def test_replacements_that_are_refused_one_after_another_are_one_steady_error():
     assert cluster.outcome(PACKAGES)[:2] == ("False", "RayVersionMismatch")
     message = cluster.message(PACKAGES)
     assert cluster.pod("w3", refusal=REFUSAL).died("w3").message(PACKAGES) == message
+
+
+@pytest.mark.parametrize(
+    ("required", "changes", "expected", "words"),
+    [
+        ("Torch >= 2.3, <3\nnumpy", {}, SAME, ""),
+        ("torch[cuda,dev]==2.5.0", {"torch": "2.5.0+cu124"}, SAME, ""),
+        ("torch>=2.3", {"torch": "2.6.0a0+git1"}, SAME, ""),
+        ("torch, numpy", {"torch": None, "numpy": None}, ("False", "RequiredPackageMissing"), "missing numpy, torch"),
+        ("torch>=2.3,<3", {"torch": "2.2.1"}, ("False", "RequiredVersionNotMet"), "2.2.1 (>=2.3,<3 is required)"),
+        ("torch>=2.3", {"torch": "unknown"}, ("Unknown", "NotObserved"), "cannot be compared"),
+    ],
+)
+def test_required_packages_are_checked_on_the_head_too(required, changes, expected, words):
+    cluster = Cluster().packages("head", changes).annotated({"require-packages": required, "ignore-packages": "*"})
+    assert cluster.outcome(PACKAGES) == (*expected, *["head"] * bool(words))
+    assert words in cluster.message(PACKAGES)
+
+
+def test_a_required_package_is_not_called_missing_where_start_up_may_install_it():
+    cluster = Cluster(0).was(Status.TRUE).annotated({"require-packages": "lz4"})
+    assert cluster.inventory("head", view="starting").age("head", 30).outcome(PACKAGES) == ("Unknown", "HeadStarting")
+    cluster.inventory("head", view="image").pod("head", sidecar=Sidecar(ca="ca", live=False))
+    assert cluster.outcome(PACKAGES) == ("Unknown", "RequirementNotInImage", "head")

@@ -4,7 +4,14 @@ from builders import Cluster, disk
 from rayvitals.model.conditions import Status
 from rayvitals.model.state import Sidecar
 
-PROBED = ["ProbesReporting", "DNSResolvable", "PeersReachable", "PackagesConsistent", "ScratchAvailable"]
+PROBED = [
+    "ProbesReporting",
+    "DNSResolvable",
+    "PeersReachable",
+    "PackagesConsistent",
+    "CodeConsistent",
+    "ScratchAvailable",
+]
 
 
 @pytest.mark.parametrize("workers", [0, 1, 2, 30])
@@ -39,6 +46,7 @@ def test_an_unobserved_pod_is_never_true(condition, blind, reason):
         ("edges", "PeersReachable"),
         ("wiring", "PeersReachable"),
         ("inventory", "PackagesConsistent"),
+        ("code", "CodeConsistent"),
         ("scratch", "ScratchAvailable"),
     ],
 )
@@ -91,10 +99,6 @@ def test_ignore_silences_faults_but_never_an_unknown():
     cluster = Cluster().disks("w1", disk(used=99)).annotated({"ignore": "ScratchFull, NoReport"})
     assert cluster.outcome("ScratchAvailable") == cluster.outcome("Healthy") == ("True", "FindingsIgnored")
     assert cluster.silent("w2").outcome("ScratchAvailable") == ("Unknown", "NoReport", "w2")
-
-
-def test_a_declared_check_that_is_not_made_keeps_the_cluster_from_being_called_healthy():
-    assert Cluster().annotated({"code-paths": "/data"}).outcome("Healthy") == ("Unknown", "UnsupportedAnnotation")
 
 
 def test_a_message_is_one_short_line_whatever_the_pods_say():

@@ -9,6 +9,7 @@ from rayvitals.model.lists import split_list
 from rayvitals.model.policy import Policy
 
 NAMES = ["inject", "view", "ignore", "ignore-packages", "scratch-paths", "scratch-min-free", "endpoints", "data-paths"]
+NAMES += ["require-packages", "code-paths", "shared-paths"]
 
 
 def policy(*sources):
@@ -39,6 +40,9 @@ def test_lists_split_on_commas_and_lines_but_not_inside_a_range():
         ("endpoints", "redis:70000", "no port from 1 to 65535"),
         ("endpoints", "169.254.1.1:80", "link-local"),
         ("endpoints", "[::ffff:169.254.1.1]:80", "link-local"),
+        ("require-packages", "torch=2.3", '"torch=2.3" is not a package with optional versions'),
+        ("require-packages", "git+https://token@example.test/x", '"git+https://..." is not a package'),
+        ("code-paths", "/run/secrets/x", "system or secret mount"),
         ("ignore", "scratch low", "not a reason"),
         ("ignore-package", "x", "the nearest is ignore-packages"),
     ],

@@ -10,28 +10,13 @@ import sys
 import pytest
 
 from rayvitals.model.sections.packages import Inventory
-from rayvitals.model.sections.scratch import Scratch
 from rayvitals_probe import packages, processes, views
 from rayvitals_probe.isolation import Isolator, NoResult
 from rayvitals_probe.rootfs import Root
-from rayvitals_probe.scratch import ScratchCheck
-from rayvitals_probe.settings import Plan
+from rig.files import make
 from sandbox import wait_for
 
 VENV_SITE = "opt/venv/lib/python3.9/site-packages"
-
-
-def make(root, files):
-    """A name that ends in a slash is a folder, and content that starts with an arrow is a symlink."""
-    for name, content in files.items():
-        path = root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if name.endswith("/"):
-            path.mkdir()
-        elif content.startswith("->"):
-            path.symlink_to(content[2:])
-        else:
-            path.write_text(content)
 
 
 def inventory(root, interpreter=None, **environ):
@@ -86,6 +71,23 @@ def test_names_are_normalised_and_the_copy_that_python_imports_wins(venv):
     assert after.digest != before.digest
 
 
+def test_pth_files_add_develop_installs_and_eggs_after_their_own_folder(venv):
+    files = {
+        f"{VENV_SITE}/easy-install.pth": "# no\nimport os\n/src/tool\r\n./zipped-2.0-py3.9.egg\ngone-1.egg\n",
+        f"{VENV_SITE}/zipped-2.0-py3.9.egg": "",
+        "src/tool/tool.egg-info/PKG-INFO": "Version: 0.1.dev0\n",
+        "src/tool/ray-1.0.dist-info/": "",
+    }
+    make(venv, files)
+    assert inventory(venv, "/opt/venv/bin/python").packages == {"ray": "2.61.0", "tool": "0.1.dev0", "zipped": "2.0"}
+
+
+def test_of_two_metadata_folders_side_by_side_the_one_installed_last_wins(venv):
+    make(venv, {f"{VENV_SITE}/numpy-1.26.4.dist-info/": "", f"{VENV_SITE}/numpy-2.1.0.dist-info/": ""})
+    os.utime(venv / VENV_SITE / "numpy-2.1.0.dist-info", (0, 0))
+    assert inventory(venv, "/opt/venv/bin/python").packages["numpy"] == "1.26.4"
+
+
 def test_conda_and_the_user_site(tmp_path):
     files = {
         "conda/bin/python3.12": "",
@@ -116,17 +118,6 @@ def test_a_raylet_gives_away_its_interpreter_and_temp_directory_but_no_secret(tm
     assert (found.python, found.packages["pytest"]) == (platform.python_version(), pytest.__version__)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_scratch_is_measured_where_it_is_or_will_be(tmp_path):
-    (tmp_path / "file").touch()
-    plan = Plan(temp_dir=f"{tmp_path}/not/yet", scratch_paths=("/dev/shm", f"{tmp_path}/file/under"))
-    temp, shm, declared, broken = Scratch(**ScratchCheck()(views.own_view(), plan).facts).disks
-    assert temp.capacity == shutil.disk_usage(tmp_path).total
-    assert shm.capacity == declared.capacity == shutil.disk_usage("/dev/shm").total
-    assert broken.error == "Not a directory"
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_work_that_hangs_or_dies_takes_only_its_child():
     isolator = Isolator(deadline=1)
     with pytest.raises(NoResult, match="hung"):

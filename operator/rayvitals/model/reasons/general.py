@@ -61,7 +61,7 @@ VOLUME_NOT_VISIBLE = declare(
     "VolumeNotVisible",
     None,
     UNKNOWN,
-    "The path is on a volume that the probe cannot safely mount, and it does not see the live Ray container",
+    "The probe does not see the live Ray container, and cannot safely mount the volume or tell what start-up adds",
     "Set rayvitals.io/view to live, then recreate the pod",
 )
 NOT_CONFIGURED = declare("NotConfigured", None, OK, "There is nothing to check")

@@ -15,6 +15,6 @@ IMAGE_OUTDATED = declare(
     "ImageOutdated",
     Condition.IMAGES,
     WARNING,
-    "Pods run another image than the newest pod of their group",
+    "Pods run another image than their group's template",
     "KubeRay keeps running pods when the template changes: recreate them",
 )

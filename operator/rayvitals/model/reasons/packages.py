@@ -25,6 +25,27 @@ PACKAGE_MISMATCH = declare(
     "Pods of one group have different packages",
     "Recreate the pod that differs, or list the package in rayvitals.io/ignore-packages",
 )
+REQUIRED_PACKAGE_MISSING = declare(
+    "RequiredPackageMissing",
+    Condition.PACKAGES,
+    ERROR,
+    "A pod lacks a required package",
+    "Install it there, or correct rayvitals.io/require-packages",
+)
+PACKAGE_OUT_OF_RANGE = declare(
+    "RequiredVersionNotMet",
+    Condition.PACKAGES,
+    ERROR,
+    "A pod has a required package in a version outside the range",
+    "Install a version in the range, or correct rayvitals.io/require-packages",
+)
+REQUIREMENT_NOT_IN_IMAGE = declare(
+    "RequirementNotInImage",
+    Condition.PACKAGES,
+    UNKNOWN,
+    "The image does not meet a requirement, and the probe cannot see what the Ray container installs at start-up",
+    "Add it to the image, or set rayvitals.io/view to live and recreate the pod",
+)
 GROUPS_DIFFER = declare(
     "PackagesDifferAcrossGroups",
     Condition.PACKAGES,

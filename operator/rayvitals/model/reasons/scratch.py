@@ -3,13 +3,24 @@
 from rayvitals.model.conditions import Condition
 from rayvitals.model.reasons.catalogue import ERROR, OK, WARNING, declare
 
-ENOUGH_HEADROOM = declare("EnoughHeadroom", Condition.SCRATCH, OK, "Ray's temp directory and /dev/shm have headroom")
+FREE_SPACE = "Free some space, or give it a larger volume"
+RAISE_LIMIT = "The kubelet evicts the pod at that limit: free some space, or raise it"
+FREE_INODES = "Remove small files, or move them to another volume"
+
+ENOUGH_HEADROOM = declare("EnoughHeadroom", Condition.SCRATCH, OK, "Every place that Ray writes to has headroom")
 SCRATCH_FULL = declare(
     "ScratchFull",
     Condition.SCRATCH,
     ERROR,
-    "A scratch filesystem is 95% full, the point at which Ray refuses to spill objects",
-    "Free some space, or give it a larger volume",
+    "A filesystem has reached the point at which Ray refuses to spill objects or, if Ray does not spill there, 99%",
+    FREE_SPACE,
+)
+SCRATCH_LOW = declare(
+    "ScratchLow",
+    Condition.SCRATCH,
+    WARNING,
+    "A filesystem is within 5 points of `ScratchFull`, and no minimum is declared",
+    FREE_SPACE,
 )
 SHARED_MEMORY_FULL = declare(
     "SharedMemoryFull",
@@ -22,13 +33,46 @@ BELOW_MINIMUM = declare(
     "ScratchBelowMinimum",
     Condition.SCRATCH,
     ERROR,
-    "A scratch filesystem has less headroom than `rayvitals.io/scratch-min-free`",
-    "Free some space, or give it a larger volume",
+    "A scratch directory is closer to its nearest limit than `rayvitals.io/scratch-min-free`",
+    FREE_SPACE,
 )
-SCRATCH_LOW = declare(
-    "ScratchLow",
+LIMIT_REACHED = declare(
+    "StorageLimitReached",
+    Condition.SCRATCH,
+    ERROR,
+    "A pod has used 95% of an emptyDir's `sizeLimit`, or of an `ephemeral-storage` limit",
+    RAISE_LIMIT,
+)
+LIMIT_NEAR = declare("StorageLimitNear", Condition.SCRATCH, WARNING, "A pod has used 80% of such a limit", RAISE_LIMIT)
+FILLING_UP = declare(
+    "ScratchFillingUp",
     Condition.SCRATCH,
     WARNING,
-    "A scratch filesystem is 90% full, and no minimum is declared",
-    "Free some space before it is 95% full, when Ray stops spilling",
+    "At its present rate of growth, a place that is half full will reach its limit within the hour",
+    "Stop what writes there, or make more room",
+)
+INODES_EXHAUSTED = declare(
+    "InodesExhausted", Condition.SCRATCH, ERROR, "99% of a filesystem's inodes are used", FREE_INODES
+)
+INODES_LOW = declare("InodesLow", Condition.SCRATCH, WARNING, "90% of a filesystem's inodes are used", FREE_INODES)
+NOT_WRITABLE = declare(
+    "ScratchNotWritable",
+    Condition.SCRATCH,
+    ERROR,
+    "A scratch directory is read-only, or Ray's user may not write to it",
+    "Mount a writable volume there, or set the pod's fsGroup",
+)
+OBJECT_STORE_ON_DISK = declare(
+    "ObjectStoreOnDisk",
+    Condition.SCRATCH,
+    WARNING,
+    "Ray put its object store on disk, because /dev/shm was too small for it",
+    "Lower object-store-memory, or raise the sizeLimit of /dev/shm, then recreate the pod",
+)
+EVICTED = declare(
+    "EvictedForStorage",
+    Condition.SCRATCH,
+    WARNING,
+    "The kubelet evicted a pod for its use of disk, in the last 15 minutes",
+    "Write less there, move it to a volume of its own, or raise the limit",
 )

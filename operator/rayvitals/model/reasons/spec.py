@@ -1,7 +1,7 @@
 """SpecValid."""
 
 from rayvitals.model.conditions import Condition
-from rayvitals.model.reasons.catalogue import ERROR, UNKNOWN, declare
+from rayvitals.model.reasons.catalogue import ERROR, declare
 
 INVALID_ANNOTATION = declare(
     "InvalidAnnotation",
@@ -9,11 +9,4 @@ INVALID_ANNOTATION = declare(
     ERROR,
     "A `rayvitals.io/` annotation has a bad name or value",
     "It has no effect until it is corrected",
-)
-UNSUPPORTED_ANNOTATION = declare(
-    "UnsupportedAnnotation",
-    Condition.SPEC,
-    UNKNOWN,
-    "An annotation asks for a check that this version does not make",
-    "Remove the annotation",
 )

@@ -1,0 +1,74 @@
+"""When a gauge is a finding."""
+
+from collections.abc import Iterator
+
+from rayvitals.model import reasons
+from rayvitals.model.gauges import Gauge
+from rayvitals.model.reasons import Reason
+from rayvitals.model.state import ClusterState, Member
+
+HYSTERESIS = 0.02  # of the size
+LOW_MARGIN = 0.05
+# The share used for an error and for a warning. The kubelet also counts logs, which the probe cannot see.
+LEVELS: dict[str, tuple[tuple[Reason, float], ...]] = {
+    "disk": ((reasons.SCRATCH_FULL, 0.99), (reasons.SCRATCH_LOW, 0.99 - LOW_MARGIN)),
+    "memory": ((reasons.SHARED_MEMORY_FULL, 0.98),),  # a full object store takes up to 95%, and that is normal
+    "inodes": ((reasons.INODES_EXHAUSTED, 0.99), (reasons.INODES_LOW, 0.9)),
+    "kubelet": ((reasons.LIMIT_REACHED, 0.95), (reasons.LIMIT_NEAR, 0.8)),
+}
+# For each span of growth, in seconds: how far ahead it is trusted.
+HORIZONS = {40: (300, "5 minutes"), 600: (3600, "an hour")}
+FORECAST_FROM = 0.5  # below this share, growth is usually a download that ends
+
+Fault = tuple[Reason, str]
+
+
+def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
+    def stands(reason: Reason) -> bool:
+        return (reason.name, member.name) in state.standing
+
+    def is_within(reason: Reason, margin: float, limit: float) -> bool:
+        # Ray stops spilling at its threshold, so a full disk hovers right there.
+        slack = min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2) if stands(reason) else 0
+        return gauge.used >= int(limit - margin - slack)
+
+    spilling = ((reasons.SCRATCH_FULL, gauge.ceiling), (reasons.SCRATCH_LOW, gauge.ceiling - LOW_MARGIN))
+    error, *warnings = (
+        (reason, _reached(gauge, share)) if is_within(reason, 0, gauge.size * share) else None
+        for reason, share in LEVELS.get(gauge.kind, spilling)
+    )
+    minimum = state.policy.scratch_min_free if gauge.holds_scratch else None
+    if error:
+        yield error
+    elif minimum and is_within(reasons.BELOW_MINIMUM, minimum.bytes_of(gauge.size), gauge.size * gauge.ceiling):
+        yield reasons.BELOW_MINIMUM, f"Less than {minimum.as_written} is left before {_limit(gauge)}"
+    else:
+        yield from _forecast(gauge, is_told=stands(reasons.FILLING_UP))
+        yield from filter(None, () if minimum else warnings)
+
+
+def _reached(gauge: Gauge, share: float) -> str:
+    percent = f"{round(100 * share, 1):g}%"
+    if gauge.kind == "kubelet":
+        return f"Files take {percent} of {gauge.name}"
+    if gauge.kind == "inodes":
+        return f"The filesystem of {gauge.name} has used {percent} of its inodes"
+    return f"{'' if gauge.kind == 'memory' else 'The filesystem of '}{gauge.name} has reached {percent} full"
+
+
+def _limit(gauge: Gauge) -> str:
+    if gauge.kind == "kubelet":
+        return gauge.name
+    return f"Ray's threshold for {gauge.name}" if gauge.kind == "ray" else f"the size of the filesystem of {gauge.name}"
+
+
+def _forecast(gauge: Gauge, *, is_told: bool) -> Iterator[Fault]:
+    """Once told, it takes a real slowing to withdraw it."""
+    if gauge.used < FORECAST_FROM * gauge.size:
+        return
+    for trend in sorted(gauge.trends, key=lambda trend: trend.span):
+        horizon, in_words = HORIZONS.get(trend.span, (0, ""))
+        seconds = gauge.seconds_to_full(trend, is_steady=not is_told)
+        if seconds is not None and seconds < horizon * (1.5 if is_told else 1):
+            yield reasons.FILLING_UP, f"At the present rate, files will reach {_limit(gauge)} within about {in_words}"
+            return

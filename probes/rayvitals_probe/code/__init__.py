@@ -1,0 +1,1 @@
+"""The code that Ray imports, and the declared code paths."""

@@ -1,0 +1,77 @@
+"""What in a code tree is not code."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+from typing import NamedTuple
+
+# In the syntax of .gitignore.
+NEVER_CODE = """
+    .git .hg/ .svn/ .bzr/ .jj/ CVS/
+    __pycache__/ *.py[co] *.egg-info/ .eggs/ .cache/ .*_cache/ .hypothesis/ .ipynb_checkpoints/ .tox/ .nox/
+    node_modules/ site-packages/ dist-packages/ lost+found/ .nfs* .DS_Store .*.sw[a-p] *~
+"""
+# Nobody vouched that a tree which was only found holds nothing else. It may be a home, or a job's working directory.
+PROBABLY_NOT_CODE = """
+    .* /build/ *.so *.o *.log nohup.out core.[0-9]* *.tfevents.* *.ckpt
+    ray_results/ wandb/ mlruns/ lightning_logs/ /outputs/ /multirun/ /checkpoints/ /logs/ /ray_bootstrap_*
+"""
+MAX_RULES = 1000
+WILDCARDS = re.compile(r"(?<![^/])\*\*/|(?<=/)\*\*$|\*+|\?|\[!?[^]/]+\]|\\.|.")
+MEANINGS = {"**/": "(?:.*/)?", "?": "[^/]"}
+
+
+class Rules(NamedTuple):
+    """A run of lines that all ignore or all keep, as two expressions: trying each line would be too slow."""
+
+    base: str
+    ignores: bool
+    by_name: re.Pattern[str]
+    by_path: re.Pattern[str]
+
+
+def _piece(match: re.Match[str]) -> str:
+    token = match[0]
+    if token == "**" and match.end() == len(match.string) and match.string.endswith("/**"):
+        return ".+"
+    if token in MEANINGS or token.startswith("*"):
+        return MEANINGS.get(token, "[^/]*")
+    if token.startswith("[") and len(token) > 1:
+        members = "".join(each if each == "-" else re.escape(each) for each in token[1:-1].lstrip("!^"))
+        return f"[{'^' * (token[1] in '!^')}{members}]"
+    return re.escape(token[-1])
+
+
+def _any_of(lines: list[str]) -> re.Pattern[str]:
+    expressions = []
+    for line in lines:
+        expression = WILDCARDS.sub(_piece, line.strip("/")) + ("/" if line.endswith("/") else "/?")
+        with contextlib.suppress(re.error):  # as git passes over a range such as [z-a]
+            expressions.append(re.compile(expression).pattern if "[" in line else expression)
+    return re.compile("|".join(expressions) or "(?!)", re.DOTALL)
+
+
+def parse(lines: list[str], base: str = "") -> list[Rules]:
+    """`base` is the folder of the file that they come from, relative to the tree and with its closing slash."""
+    meaningful = [line.rstrip() for line in lines if line.strip() and not line.startswith("#")][:MAX_RULES]
+    runs = []
+    for keeps, run in itertools.groupby(meaningful, lambda line: line.startswith("!")):
+        patterns = [line[keeps:] for line in run]
+        by_path = [pattern for pattern in patterns if "/" in pattern.rstrip("/")]
+        by_name = [pattern for pattern in patterns if pattern not in by_path]
+        runs.append(Rules(base, not keeps, _any_of(by_name), _any_of(by_path)))
+    return runs
+
+
+def built_in(*, is_declared: bool) -> list[Rules]:
+    return parse((NEVER_CODE if is_declared else NEVER_CODE + PROBABLY_NOT_CODE).split())
+
+
+def is_ignored(rules: list[Rules], folder: str, name: str) -> bool:
+    """A folder's name ends in a slash. The last rule that matches decides."""
+    for run in reversed(rules):
+        if run.by_name.fullmatch(name) or run.by_path.fullmatch(folder[len(run.base) :] + name):
+            return run.ignores
+    return False

@@ -1,0 +1,131 @@
+"""Runs a long walk in a paced child process, while its check goes on with its rounds.
+
+In a thread, the walk would hold the interpreter's lock against the network checks, and a dead mount would keep it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import marshal
+import os
+import select
+import signal
+import time
+from typing import Any, Callable
+
+from rayvitals_probe.isolation import NoResult, fork
+
+STALL = 30.0
+PATIENCE = 1.5  # most walks end within this, and so within their round
+MAX_SHARE = 0.5  # of a core
+PERIOD = 0.1  # over which the kernel enforces a CPU limit
+ALIVE, DONE = b".", b"!"
+CPU_LIMITS = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
+
+# Called by the work at each small step.
+Tick = Callable[[], None]
+
+
+def _cpu_share() -> float:
+    """At its limit the whole container is throttled, the network checks too. So a walk takes half of it."""
+    for path in CPU_LIMITS:
+        with contextlib.suppress(OSError, ValueError), open(path) as file:
+            microseconds = int(file.read().split()[0])
+            if microseconds > 0:
+                return min(MAX_SHARE, microseconds / 1e6 / PERIOD / 2)
+    return MAX_SHARE
+
+
+class _Pace:
+    def __init__(self, pipe: int) -> None:
+        self._pipe = pipe
+        self._share = _cpu_share()
+        self._spent = time.process_time()
+        self._resumed = self._heard = time.monotonic()
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        if now - self._resumed < self._share * PERIOD:
+            return
+        if now - self._heard > 1:
+            os.write(self._pipe, ALIVE)
+            self._heard = now
+        spent = time.process_time()
+        time.sleep(max(0.0, (spent - self._spent) / self._share - (now - self._resumed)))
+        self._spent, self._resumed = spent, time.monotonic()
+
+
+def _run(work: Callable[[Tick], Any], pipe: int) -> None:
+    os.nice(19)
+    result = marshal.dumps(work(_Pace(pipe).tick))
+    with open(pipe, "wb") as file:
+        file.writelines((DONE, result))
+
+
+class Errand:
+    """One child at a time."""
+
+    def __init__(self, stall: float = STALL) -> None:
+        self._stall = stall
+        self._pid = 0
+        self._pipe: int | None = None
+        self._output = bytearray()
+        self._heard = 0.0
+        self._ended = -float("inf")
+        self._cost = 0.0
+
+    @property
+    def is_running(self) -> bool:
+        return self._pipe is not None
+
+    def has_rested(self, seconds: float, times_its_cost: float) -> bool:
+        """A large tree is walked less often, so that the CPU it takes does not grow with it."""
+        return time.monotonic() - self._ended >= max(seconds, self._cost * times_its_cost)
+
+    def start(self, work: Callable[[Tick], Any]) -> None:
+        self.cancel()
+        if self._pid and not self._reap(os.WNOHANG):  # unkillable: another would only pile up behind it
+            raise NoResult("hung")
+        self._pid, self._pipe = fork(lambda pipe: _run(work, pipe))
+        self._heard = time.monotonic()
+
+    def cancel(self) -> None:
+        if self._pipe is not None:
+            os.kill(self._pid, signal.SIGKILL)
+            self._close()
+            give_up = time.monotonic() + PATIENCE
+            while not self._reap(os.WNOHANG) and time.monotonic() < give_up:
+                time.sleep(0.01)
+
+    def result(self) -> Any:
+        """None while the work goes on."""
+        give_up = time.monotonic() + PATIENCE
+        while self._pipe is not None and select.select([self._pipe], [], [], max(0.0, give_up - time.monotonic()))[0]:
+            chunk = os.read(self._pipe, 64 * 1024)
+            if not chunk:
+                return self._finish()
+            self._output += chunk if self._output else chunk.lstrip(ALIVE)
+            self._heard = time.monotonic()
+        if self.is_running and time.monotonic() - self._heard > self._stall:
+            self.cancel()
+            raise NoResult("hung")
+        return None
+
+    def _finish(self) -> Any:
+        output = self._output
+        self._close()
+        if self._reap(0) != "succeeded":
+            raise NoResult("failed")
+        return marshal.loads(memoryview(output)[len(DONE) :])
+
+    def _close(self) -> None:
+        if self._pipe is not None:
+            os.close(self._pipe)
+        self._pipe, self._output, self._ended = None, bytearray(), time.monotonic()
+
+    def _reap(self, options: int) -> str | None:
+        pid, status, usage = os.wait4(self._pid, options)
+        if not pid:
+            return None
+        self._pid, self._cost = 0, usage.ru_utime + usage.ru_stime
+        return "failed" if status else "succeeded"

@@ -1,0 +1,1 @@
+"""The places that Ray writes to, and what fills them."""

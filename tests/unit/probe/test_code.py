@@ -1,0 +1,264 @@
+"""Real files, through the probe, the planner and the judge."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from builders import NOW, Cluster
+from rayvitals.model.planner import Planner
+from rayvitals.model.sections.code import Code
+from rayvitals.model.state import Sidecar
+from rayvitals_probe import views
+from rayvitals_probe.code import fingerprints, ignoring, trees, walking
+from rayvitals_probe.code.check import CodeCheck
+from rayvitals_probe.code.trees import Tree
+from rayvitals_probe.mounts import Mounts
+from rayvitals_probe.rootfs import Root
+from rayvitals_probe.settings import Plan
+from rig.files import make
+from sandbox import wait_for
+
+CODE = "CodeConsistent"
+SAME = ("True", "SameCode")
+SITE = "venv/lib/python3.11/site-packages"
+EDITABLE = {
+    f"{SITE}/My_Trainer-0.1.dist-info/direct_url.json": '{"url": "file:///app", "dir_info": {"editable": true}}',
+    f"{SITE}/__editable__.my_trainer-0.1.pth": "/app/src\n",
+}
+IMAGE = {
+    "venv/bin/python": "",
+    "venv/pyvenv.cfg": "version = 3.11.9\n",
+    f"{SITE}/wheel-1.0.dist-info/direct_url.json": '{"url": "file:///elsewhere", "dir_info": {}}',
+    "app/src/train.py": "v1",
+    "app/configs/base.yaml": "lr: 1",
+    "app/.gitignore": "/results/\n",
+}
+
+
+class Pods(Cluster):
+    """Each pod has a root of its own."""
+
+    def __init__(self, folder, files=EDITABLE, workers=2, **environ):
+        super().__init__(workers)
+        self.folder, self.environ = folder, environ
+        self.write(IMAGE | files, *self.pods)
+
+    def write(self, files, *names):
+        for name in names:
+            make(self.folder / name, files)
+        return self
+
+    def look(self, rounds=2, view="live"):
+        """The second round answers the questions that the first raised."""
+        for _ in range(rounds):
+            planner = Planner(self.state())
+            for name, member in self.pods.items():
+                plan = Plan.parse(json.loads(planner.plan(member, self.reports[name].report, NOW).model_dump_json()))
+                seen = views.View(view, Root(str(self.folder / name)), self.environ, interpreter="/venv/bin/python")
+                self.report(name, code=observed(CodeCheck(), seen, plan))
+        return self
+
+
+def observed(check, view, plan):
+    def has_ended():
+        code = Code.model_validate_json(json.dumps(check(view, plan).facts))
+        return all(tree.outcome != "pending" for tree in code.trees) and code
+
+    return wait_for("the walk", has_ended)
+
+
+def test_code_that_only_the_head_has_pulled_blames_the_workers_though_they_are_the_majority(tmp_path):
+    pods = Pods(tmp_path).write({"app/configs/large.yaml": "lr: 2", "app/src/train.py": "v2"}, "head")
+    assert pods.look(rounds=1).outcome(CODE) == ("Unknown", "Confirming")
+    assert pods.look(rounds=1).outcome(CODE) == ("False", "CodeMismatch", "w1", "w2")
+    assert pods.message(CODE).startswith(
+        "/app (the editable install of my-trainer) is not as on the head: "
+        "on w1, w2, configs/large.yaml is missing, and src/train.py differs. "
+    )
+    pods.write({"app/configs/large.yaml": "lr: 2", "app/src/train.py": "v2"}, "w1", "w2")
+    assert pods.look(rounds=1).outcome(CODE) == SAME
+
+
+def test_a_head_that_is_behind_is_the_odd_one_out(tmp_path):
+    pods = Pods(tmp_path).write({"app/src/new.py": ""}, "w1", "w2").look()
+    assert pods.outcome(CODE) == ("False", "CodeMismatch", "head")
+    assert "not as on most pods: on head, src/new.py is missing" in pods.message(CODE)
+
+
+def test_each_version_is_described_and_those_past_the_third_are_still_named(tmp_path):
+    pods = Pods(tmp_path, workers=6)
+    for number in range(1, 5):
+        pods.write({f"app/caf\udce9{number}.py": ""}, f"w{number}")
+    assert pods.look().outcome(CODE) == ("False", "CodeMismatch", "w1", "w2", "w3", "w4")
+    assert "on w3, caf\ufffd3.py is extra; on w4, other files differ" in pods.message(CODE)
+
+
+@pytest.mark.parametrize(
+    "litter",
+    [
+        "app/.git/HEAD",
+        "app/src/__pycache__/train.cpython-311.pyc",
+        "app/src/my_trainer.egg-info/PKG-INFO",
+        "app/.mypy_cache/x.json",
+        "app/wandb/run-1/config.yaml",
+        "app/results/metrics.yaml",
+        "app/env/pyvenv.cfg",
+        "app/src/fast.cpython-311-x86_64-linux-gnu.so",
+    ],
+)
+def test_caches_version_control_and_outputs_are_not_code(tmp_path, litter):
+    assert Pods(tmp_path, workers=1).write({litter: "x"}, "w1").look(rounds=1).outcome(CODE) == SAME
+
+
+def test_a_file_that_may_be_output_is_a_warning_until_its_tree_is_declared(tmp_path):
+    pods = Pods(tmp_path).write({"app/vocab.txt": "x", "app/results/a": "x"}, "head")
+    assert pods.look().outcome(CODE) == ("True", "ProjectFilesDiffer", "w1", "w2")
+    assert "vocab.txt is missing" in pods.message(CODE)
+    assert pods.annotated({"code-paths": "/app"}).outcome(CODE)[:2] == ("Unknown", "NotObserved")
+    assert "results/a, vocab.txt are missing" in pods.look().message(CODE)
+    assert pods.write({"app/.rayignore": "results\r\n*.txt\r\n"}, *pods.pods).look().outcome(CODE) == SAME
+
+
+def test_differently_built_images_are_no_error(tmp_path):
+    pods = Pods(tmp_path).write({"app/src/_version.py": "cpu"}, "head").pod("head", image="ray:cpu")
+    assert pods.look().outcome(CODE)[:2] == ("True", "CodeDiffersAcrossImages")
+
+
+@pytest.mark.parametrize(
+    ("files", "environ"),
+    [({}, {"PYTHONPATH": "/nowhere:/app/src/:.:/"}), ({f"{SITE}/my-trainer.egg-link": "/app/src\n.."}, {})],
+)
+def test_pythonpath_and_develop_installs_are_found(tmp_path, files, environ):
+    pods = Pods(tmp_path, files, **environ).write({"app/src/train.py": "v0"}, "w2")
+    assert pods.look().outcome(CODE) == ("False", "CodeMismatch", "w2")
+    shutil.rmtree(tmp_path / "w2/app")
+    assert pods.look(rounds=1).outcome(CODE) == ("False", "CodeMissing", "w2")
+
+
+def test_this_very_project_is_found_as_pip_installed_it():
+    found = trees.found_on(Root(), [sysconfig.get_path("purelib")])
+    assert [(tree.origin, tree.name) for tree in found] == [("editable", "rayvitals")]
+    assert os.path.isfile(f"{found[0].path}/pyproject.toml")
+
+
+def test_installed_packages_on_pythonpath_are_not_code(tmp_path):
+    pods = Pods(tmp_path, {"extra/torch-2.5.0.dist-info/": ""}, PYTHONPATH="/extra").write({"extra/gpu.py": ""}, "w1")
+    assert pods.look(rounds=1).outcome(CODE) == ("True", "NotConfigured")
+
+
+def test_a_config_map_is_compared_by_its_files_and_not_by_when_it_was_mounted(tmp_path):
+    pods = Pods(tmp_path, {}).annotated({"code-paths": "/job"})
+    for name in pods.pods:
+        pods.write({f"job/..{name}/a.py": "v1", "job/..data": f"->..{name}", "job/a.py": "->..data/a.py"}, name)
+    assert pods.look().outcome(CODE) == SAME
+    assert "on w1, a.py differs" in pods.write({"job/..w1/a.py": "v0"}, "w1").look().message(CODE)
+
+
+def test_what_cannot_be_read_or_seen_is_unknown(tmp_path):
+    pods = Pods(tmp_path, {"job": "->/run/secrets"}, workers=0).annotated({"code-paths": "/job"})
+    assert "it leads to a system or secret mount" in pods.look().message(CODE)
+    assert pods.annotated({"code-paths": "/cloned"}).look().outcome(CODE) == ("False", "CodeMissing", "head")
+    pods.pod("head", sidecar=Sidecar(ca="ca", live=False)).look(view="image")
+    assert pods.outcome(CODE) == ("Unknown", "VolumeNotVisible", "head")
+
+
+def test_a_pod_that_is_still_fetching_is_not_blamed(tmp_path):
+    pods = Pods(tmp_path).write({"app/src/train.py": "half"}, "w1").look().age("w1", 20, ready=False)
+    pods.report("w1", code=pods.reports["w1"].report.code.model_copy(update={"view": "starting"}))
+    assert pods.outcome(CODE) == ("Unknown", "Starting")
+
+
+def test_past_the_limit_a_tree_is_unknown_until_a_part_of_it_is_declared(tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprints, "MAX_ENTRIES", 20)
+    pods = Pods(tmp_path, workers=0).write({f"app/data/{number}.jpg": "" for number in range(30)}, "head")
+    assert pods.look().outcome(CODE) == ("Unknown", "CodeTooLarge", "head")
+    assert pods.annotated({"code-paths": "/app/src"}).look().outcome(CODE) == SAME
+
+
+def test_a_second_walk_reads_only_what_changed_even_if_its_size_and_time_did_not(tmp_path, monkeypatch):
+    def walk(memory):
+        hasher = fingerprints.Fingerprinter(Root(str(tmp_path)), mounts, memory, lambda: None)
+        facts = hasher.of(Tree("declared", "/", "/"), fingerprints.Listing((), 0))
+        return facts["parts"][0]["digest"], list(map(bytes, hasher.memory))
+
+    def rewrite():
+        make(tmp_path, {"b.py": "v2"})
+        os.utime(tmp_path / "b.py", ns=(before.st_atime_ns, before.st_mtime_ns))
+        return (tmp_path / "b.py").stat().st_ctime_ns != before.st_ctime_ns
+
+    make(tmp_path, {"a.py": "v1", "b.py": "v1"})
+    os.mkfifo(tmp_path / "pipe")
+    mounts, before, opened, real_open = Mounts.of(views.own_view()), (tmp_path / "b.py").stat(), [], os.open
+    monkeypatch.setattr(fingerprints, "SETTLED", -1)
+    digest, memory = walk([])
+    wait_for("the filesystem's clock to move on", rewrite)
+    monkeypatch.setattr(os, "open", lambda path, *flags: opened.append(path) or real_open(path, *flags))
+    assert walk(memory)[0] != digest
+    assert opened == [str(tmp_path / "b.py")]
+
+
+RULES = r"""
+# comment
+*.tmp
+!keep.tmp
+/top
+build/
+docs/**/draft
+**/deep/x
+out/**
+a?c
+[0-9]*.csv
+[!a-m]z
+\#odd
+"""
+NAMES = "x.tmp d/y.tmp d/keep.tmp top d/top build/f d/build/f e/build docs/draft docs/a/b/draft d/docs/draft deep/x"
+NAMES += " d/deep/x d/deep/y out/f out/g/f d/out/f abc ac 1a.csv a1.csv zz az #odd d/local local d/x.tmp"
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is the reference")
+def test_ignore_files_mean_what_they_mean_to_git(tmp_path, monkeypatch):
+    make(tmp_path, {".gitignore": RULES, "d/.gitignore": "/local\n!x.tmp\n", **dict.fromkeys(NAMES.split(), "")})
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    listed = subprocess.check_output(
+        ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"], cwd=tmp_path
+    )
+    monkeypatch.setattr(ignoring, "PROBABLY_NOT_CODE", "")
+    files = walking.Walk(Root(), (), lambda: None, is_declared=False).files(str(tmp_path))
+    assert sorted(file.name for file in files) == sorted(listed.decode().split())
+
+
+LARGE_TREE = """
+import json, resource, sys, time
+from rayvitals_probe import main, views
+from rayvitals_probe.code.check import CodeCheck
+from rayvitals_probe.settings import Plan
+main.cap_memory(44 * 2**20)
+check = CodeCheck()
+for questions in ((), ((sys.argv[1], tuple(range(128))),)):
+    plan = Plan(code_paths=(sys.argv[1],), code_questions=questions)
+    while (tree := check(views.own_view(), plan).facts["trees"][0])["outcome"] in ("pending", "ok"):
+        if tree["outcome"] == "ok" and bool(tree["listed"]) == bool(questions):
+            break
+        time.sleep(0.1)
+peaks = [resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss]
+peaks += [int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM")]
+print(json.dumps({"tree": tree, "kibibytes": sum(peaks)}))
+"""
+
+
+def test_a_hundred_thousand_files_fit_the_sidecar_s_memory_and_a_report(tmp_path):
+    for folder in (tmp_path / f"package_{number}" for number in range(500)):
+        folder.mkdir()
+        for number in range(200):
+            (folder / f"some_module_{number}.py").touch()
+    output = subprocess.check_output([sys.executable, "-c", LARGE_TREE, tmp_path])
+    shutil.rmtree(tmp_path)
+    result = json.loads(output)
+    assert result["tree"]["parts"][0]["files"] == 100_000
+    assert result["kibibytes"] < 64 * 1024
+    assert 64 * 1024 < len(output) < 256 * 1024
