@@ -23,6 +23,8 @@ spec:
   workerGroupSpecs:
     - groupName: workers
       replicas: 1
+      minReplicas: 1
+      maxReplicas: 1
       template:
         spec:
           containers:

@@ -59,6 +59,8 @@ spec:
   workerGroupSpecs:
     - groupName: workers
       replicas: 2
+      minReplicas: 2
+      maxReplicas: 2
       template:
         spec:
           containers: [*ray]
