@@ -1,3 +1,5 @@
-from rayvitals.model.sections.limits import Limits
+"""What the probe of a healthy Ray pod says of its processes."""
 
-LIMITS = Limits(view="live")
+from rayvitals.model.sections.limits import Gauge, Limits
+
+LIMITS = Limits(view="live", gauges=[Gauge(of="raylet", used=120, limit=65536)], devices=())

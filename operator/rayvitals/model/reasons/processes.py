@@ -1,6 +1,113 @@
 """ProcessesHealthy."""
 
 from rayvitals.model.conditions import Condition
-from rayvitals.model.reasons.catalogue import OK, declare
+from rayvitals.model.reasons.catalogue import ERROR, OK, UNKNOWN, WARNING, declare
 
-RUNNING = declare("Running", Condition.PROCESSES, OK, "Ray runs in every pod")
+RUNNING = declare(
+    "Running", Condition.PROCESSES, OK, "Ray runs in every pod that has started, within the limits that can be seen"
+)
+CRASH_LOOPING = declare(
+    "RayCrashLooping",
+    Condition.PROCESSES,
+    ERROR,
+    "The Ray container cannot start Ray, or keeps ending",
+    "Read its last words in `kubectl describe pod POD`, or `kubectl logs POD --previous`",
+)
+OUT_OF_MEMORY = declare(
+    "OutOfMemory",
+    Condition.PROCESSES,
+    ERROR,
+    "The Ray container keeps being OOM-killed, or its pods evicted for their node's memory",
+    "Raise its memory request and limit, or lower object-store-memory or the number of tasks that run at once",
+)
+RESTARTED_AFTER_OOM = declare(
+    "RestartedAfterOOMKill",
+    Condition.PROCESSES,
+    WARNING,
+    "The Ray container was OOM-killed in the last 15 minutes, and lost its tasks and objects",
+    OUT_OF_MEMORY.remedy,
+)
+INIT_FAILING = declare(
+    "InitContainerFailing",
+    Condition.PROCESSES,
+    ERROR,
+    "An init container keeps failing, so Ray never starts",
+    "Read `kubectl logs POD -c CONTAINER`",
+)
+POD_REJECTED = declare(
+    "PodRejected",
+    Condition.PROCESSES,
+    ERROR,
+    "A kubelet keeps refusing pods that were assigned to its node",
+    "Check the node's device plugin, and that the template sets no nodeName",
+)
+UNSCHEDULABLE = declare(
+    "Unschedulable",
+    Condition.PROCESSES,
+    ERROR,
+    "No node has taken a pod in 15 minutes, or its PersistentVolumeClaim does not exist",
+    "Read the scheduler's and the node autoscaler's events in `kubectl describe pod POD`",
+)
+IMAGE_PULL_FAILED = declare(
+    "ImagePullFailed",
+    Condition.PROCESSES,
+    ERROR,
+    "The image of the Ray container or of an init container cannot be pulled",
+    "Check its name, imagePullSecrets and imagePullPolicy; `kubectl describe pod POD` has the registry's answer",
+)
+CONTAINER_NOT_CREATED = declare(
+    "ContainerNotCreated",
+    Condition.PROCESSES,
+    ERROR,
+    "The kubelet cannot create the Ray container or an init container",
+    "`kubectl describe pod POD` has the kubelet's words",
+)
+RAY_NOT_STARTED = declare(
+    "RayNotStarted",
+    Condition.PROCESSES,
+    UNKNOWN,
+    "Ray is not seen to run long after the pod started, though nothing has failed",
+    "If it is not still downloading or installing, read the pod's events and that container's log",
+)
+RAYLET_GONE = declare(
+    "RayletGone",
+    Condition.PROCESSES,
+    ERROR,
+    "The Ray container runs, but its raylet ended over 5 minutes ago",
+    "Delete the pod, and look for what ran `ray stop` or drained the node",
+)
+OPEN_FILES_HIGH = declare(
+    "OpenFilesHigh",
+    Condition.PROCESSES,
+    WARNING,
+    "The raylet or the GCS has 80% of the open files that it may have",
+    "Set RAY_START_ULIMIT_OPEN_FILES higher, within the container runtime's hard limit, or run fewer workers",
+)
+OPEN_FILES_EXHAUSTED = declare(
+    "OpenFilesExhausted",
+    Condition.PROCESSES,
+    ERROR,
+    "The raylet or the GCS has 95% of the open files that it may have",
+    OPEN_FILES_HIGH.remedy,
+)
+PIDS_HIGH = declare(
+    "PidsHigh",
+    Condition.PROCESSES,
+    WARNING,
+    "The Ray container has 80% of the processes and threads that it may have",
+    "Raise the limit, or lower num-cpus, the number of actors, or thread pools such as OMP_NUM_THREADS",
+)
+PIDS_EXHAUSTED = declare(
+    "PidsExhausted",
+    Condition.PROCESSES,
+    ERROR,
+    "The Ray container has 95% of the processes and threads that it may have, or was refused one in the last 5 minutes",
+    PIDS_HIGH.remedy,
+)
+GPU_NOT_VISIBLE = declare(
+    "GPUNotVisible",
+    Condition.PROCESSES,
+    ERROR,
+    "The Ray container requests GPUs, but has no GPU device in /dev",
+    "Check the pod's runtimeClassName, the node's device plugin, and that the spec does not set NVIDIA_VISIBLE_DEVICES",
+)

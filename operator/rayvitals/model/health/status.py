@@ -1,0 +1,60 @@
+"""Finds things in a pod's status."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from rayvitals.model.base import Json
+
+
+def seconds(timestamp: str | None) -> float | None:
+    """A container that never started has the epoch for its start."""
+    return (datetime.fromisoformat(timestamp).timestamp() or None) if timestamp else None
+
+
+class Container(NamedTuple):
+    spec: Json
+    status: Json
+
+    @property
+    def name(self) -> str:
+        return str(self.spec["name"])
+
+    @property
+    def is_sidecar(self) -> bool:
+        return self.spec.get("restartPolicy") == "Always"
+
+    @property
+    def running_since(self) -> float | None:
+        return seconds(self.state("running").get("startedAt"))
+
+    @property
+    def last_end(self) -> Json:
+        return self.state("terminated") or self.status.get("lastState", {}).get("terminated", {})
+
+    def state(self, kind: str) -> Json:
+        return dict(self.status.get("state", {}).get(kind) or {})
+
+
+class PodStatus:
+    def __init__(self, pod: Json) -> None:
+        self.spec: Json = pod["spec"]
+        self.status: Json = pod.get("status", {})
+        self.created_at = seconds(pod["metadata"].get("creationTimestamp")) or 0.0
+        self.ray = self._containers("containers", "containerStatuses")[0]
+        inits = self._containers("initContainers", "initContainerStatuses")
+        # In their order. After a node's restart they run again, though the Ray container has a past.
+        self.unfinished_inits = [] if self.ray.running_since else [each for each in inits if not _is_done(each)]
+
+    def condition(self, kind: str) -> Json:
+        return next((each for each in self.status.get("conditions") or () if each["type"] == kind), {})
+
+    def _containers(self, in_spec: str, in_status: str) -> list[Container]:
+        statuses = {each["name"]: each for each in self.status.get(in_status) or ()}
+        return [Container(each, statuses.get(each["name"], {})) for each in self.spec.get(in_spec) or ()]
+
+
+def _is_done(init: Container) -> bool:
+    if init.is_sidecar:  # it holds the others up only until it has started, and is killed when the pod ends
+        has_run = bool(init.last_end) and init.last_end.get("reason") != "StartError"
+        return has_run or init.running_since is not None
+    return init.state("terminated").get("exitCode") == 0
