@@ -1,0 +1,168 @@
+"""Ray containers that cannot start, keep dying, or are short of something. They start together, to share the wait."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from rig.diagnosis import name_of
+from rig.sandbox_ray import SandboxRay, is_ready
+from sandbox import wait_for
+
+PROCESSES = "ProcessesHealthy"
+GPU_NODE = "node3"
+
+# Each reason is silenced but for its own test, so that the condition shows one at a time.
+FAULTS = [
+    ("flag", "RayCrashLooping", "`ray start` does not know one of its flags"),
+    ("init", "InitContainerFailing", "the init container fetch fails: it exits with code 3"),
+    ("gpu", "GPUNotVisible", "NVIDIA GPUs are requested, but /dev has no such device"),
+    ("oom", "OutOfMemory", "the Ray container is OOM-killed"),
+    ("claim", "Unschedulable", "the PersistentVolumeClaim absent does not exist"),
+    ("image", "ImagePullFailed", "an image cannot be pulled: localhost/absent:1"),
+    ("secret", "ContainerNotCreated", "the Secret absent does not exist"),
+]
+SHORTAGES = ["OpenFilesHigh", "OpenFilesExhausted", "PidsHigh", "PidsExhausted"]
+SILENCED = [*(reason for _, reason, _ in FAULTS), *SHORTAGES, "RestartedAfterOOMKill"]
+
+LOWER_OPEN_FILES = """
+import os, resource, subprocess
+raylet = int(subprocess.check_output(["pgrep", "-x", "raylet"]))
+used = len(os.listdir(f"/proc/{raylet}/fd"))
+resource.prlimit(raylet, resource.RLIMIT_NOFILE, (used, used))
+"""
+
+START_THREADS_UNTIL_REFUSED = """
+import contextlib, threading
+with contextlib.suppress(RuntimeError):
+    for _ in range(200):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+"""
+
+
+@contextlib.contextmanager
+def a_gpu_on(kube, node):
+    """The scheduler and the kubelet believe it, and no device plugin hands out a device."""
+
+    def advertise(amount):
+        patch = json.dumps({"status": {key: {"nvidia.com/gpu": amount} for key in ("capacity", "allocatable")}})
+        kube.kubectl("patch", f"node/{node}", "--subresource=status", "--type=merge", f"--patch={patch}")
+
+    advertise("1")
+    try:
+        yield
+    finally:
+        advertise(None)
+
+
+def broken_groups(ray):
+    def group(name, params=None, container=None, **pod_spec):
+        return ray.group(name, idle=False, params=params, container=container, **pod_spec)
+
+    def resources(**limits):
+        return {"resources": {"requests": {"cpu": "10m"}, "limits": {"memory": "2Gi", **limits}}}
+
+    init = ray.group("init")
+    (hold,) = init["template"]["spec"]["initContainers"]
+    hold |= {"name": "fetch", "command": ["sh", "-c", "echo password=hunter2; exit 3"]}
+    claim = group("claim")
+    claim["template"]["spec"]["volumes"].append({"name": "data", "persistentVolumeClaim": {"claimName": "absent"}})
+    return [
+        claim,
+        init,
+        group("image", container={"image": "localhost/absent:1"}),
+        # The probe takes PATH from the Ray container, so this stops the pod at its first container.
+        group("secret", container={"env": [{"name": "PATH", "valueFrom": secret_key("absent")}]}),
+        group("flag", params={"num-cpu": "1"}, container={"command": ["echo password=hunter2"]}),
+        group("oom", container=resources(memory="64Mi") | {"command": ["exec python -c 'b\"x\" * 2**30'"]}),
+        group("gpu", container=resources(**{"nvidia.com/gpu": "1"})),
+    ]
+
+
+def secret_key(name):
+    return {"secretKeyRef": {"name": name, "key": "value"}}
+
+
+@pytest.fixture(scope="module")
+def broken(shared_ray):
+    ray = shared_ray
+    ray.wait_for_pods()
+    groups = broken_groups(ray)
+    with a_gpu_on(ray.kube, GPU_NODE), ray.annotated("ignore", ",".join(SILENCED)):
+        try:
+            for group in groups:  # not with_groups: some of these pods never get an address
+                ray.patch_spec("workerGroupSpecs/-", group)
+            wait_for("their pods", lambda: all(ray.pods_of(group["groupName"]) for group in groups))
+            yield ray
+        finally:
+            ray.remove_groups(*(group["groupName"] for group in groups))
+    ray.wait_until_healthy()
+
+
+def expect(ray, group, reason, status="False"):
+    ray.annotate("ignore", ",".join(each for each in SILENCED if each != reason))
+    return ray.expect(PROCESSES, reason, *ray.pods_of(group), status=status)
+
+
+def running_ray(ray):
+    """The GPU pod's Ray starts in spite of the missing device, and is this file's to spoil."""
+    return wait_for("Ray in the GPU pod", lambda: next(filter(is_ready, ray.pods_of("gpu")), None), timeout=120)
+
+
+def test_heads_that_are_replaced_without_end_give_one_message(broken):
+    # A cluster of its own, since a dead pod's finding stays for 15 minutes.
+    ray = SandboxRay(broken.kube, "replaced-head", workers=0)
+    spec = ray.manifest["spec"]["headGroupSpec"]["template"]["spec"]
+    spec["restartPolicy"] = "Never"
+    spec["containers"][0] |= {"command": ["PATH=/usr/bin"], "resources": {"limits": {"memory": "256Mi"}}}
+    ray.create()
+    try:
+        message = ray.wait_for(PROCESSES, "False", "RayCrashLooping")["message"]
+        assert message.startswith("On new pods of group headgroup: the Ray container fails: `ray` is not on PATH")
+        before = set(map(name_of, ray.pods()))
+        wait_for("another head", lambda: set(map(name_of, ray.pods())) - before)
+        assert ray.conditions()[PROCESSES]["message"] == message
+    finally:
+        ray.kubectl("delete", "raycluster", ray.name, "--wait=false")
+
+
+@contextlib.contextmanager
+def pids_limited(cgroup, headroom):
+    (cgroup / "pids.max").write_text(str(int(int((cgroup / "pids.current").read_text()) * (1 + headroom))))
+    try:
+        yield
+    finally:
+        (cgroup / "pids.max").write_text("max")
+
+
+def cgroup_of(pod):
+    """Of its Ray container. os.walk puts up with the cgroups that come and go meanwhile."""
+    container_id = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+    hierarchy = next(filter(os.path.isdir, ("/sys/fs/cgroup/pids", "/sys/fs/cgroup")))
+    return next(Path(folder, container_id) for folder, children, _ in os.walk(hierarchy) if container_id in children)
+
+
+def test_a_container_that_is_near_its_pids_limit(broken):
+    with pids_limited(cgroup_of(running_ray(broken)), headroom=0.15):
+        assert "80% of the cgroup's pids.max" in expect(broken, "gpu", "PidsHigh", status="True")
+
+
+def test_the_pod_s_own_pids_limit_shows_when_it_bites(broken):
+    pod = running_ray(broken)
+    with pids_limited(cgroup_of(pod).parent, headroom=0.3):
+        broken.exec(pod, "python", "-c", START_THREADS_UNTIL_REFUSED)
+    assert "podPidsLimit" in expect(broken, "gpu", "PidsExhausted")
+
+
+def test_a_raylet_that_is_out_of_open_files(broken):
+    broken.exec(running_ray(broken), "python", "-c", LOWER_OPEN_FILES)
+    assert "the raylet has reached 95% of its" in expect(broken, "gpu", "OpenFilesExhausted")
+
+
+@pytest.mark.parametrize(("group", "reason", "words"), FAULTS, ids=[fault[0] for fault in FAULTS])
+def test_a_pod_that_cannot_run_ray(broken, group, reason, words):
+    ray = broken
+    assert words in expect(ray, group, reason)
+    assert "hunter2" not in json.dumps([ray.resource()["status"], ray.events(), ray.metrics()])
