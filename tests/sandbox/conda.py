@@ -1,4 +1,4 @@
-"""Kubernetes, Helm, etcd and CoreDNS from conda-forge, installed into the cache without root."""
+"""Kubernetes, Helm, etcd, CoreDNS and MinIO from conda-forge, installed into the cache without root."""
 
 import functools
 
@@ -18,6 +18,13 @@ PACKAGES = (
 def tools_folder():
     # In a child, so that rattler's native threads neither delay Ctrl-C nor stay in the test process.
     return cached("tools", PACKAGES, lambda prefix: run(*python_module("conda_install", prefix, *PACKAGES))) / "bin"
+
+
+@functools.cache
+def minio():
+    """Apart from the others, since the unit tests need it and none of them."""
+    package = "minio-server ==2025.01.20.14.49.07"
+    return cached("minio", [package], lambda prefix: run(*python_module("conda_install", prefix, package))) / "bin/minio"
 
 
 def tool(name):

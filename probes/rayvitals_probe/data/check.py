@@ -1,10 +1,39 @@
+"""The data check's round. It only hands out work and publishes what is known, so it never waits long."""
+
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from rayvitals_probe.board import Observation
-from rayvitals_probe.settings import Plan
+from rayvitals_probe.settings import Json, Plan
 from rayvitals_probe.views import View
+
+if TYPE_CHECKING:
+    from rayvitals_probe.data.schedule import Schedule
+
+
+def _describe(location: str, result: Json) -> str:
+    """Whatever another pod is waiting for is in here, since a new summary is what sends a report at once."""
+    scheme, separator, rest = location.partition("://")
+    shown = scheme + separator + rest.removeprefix("anonymous@").partition("?")[0]
+    notes = [f"{key} {result[key]}" for key in ("near", "marker") if result.get(key)]
+    notes += [key for key in ("early", "vouched", "stuck") if result.get(key)]
+    notes += [f"{each['marker']} {'seen' if each['seen'] else 'unseen'}" for each in result.get("sightings", ())]
+    return ", ".join([f"{shown}: {result['outcome']}", *notes])
 
 
 class DataCheck:
+    def __init__(self) -> None:
+        self._schedule: Schedule | None = None
+
     def __call__(self, view: View, plan: Plan) -> Observation:
-        return Observation({"view": view.kind}, f"{view.kind} view")
+        orders = plan.data or {}
+        if self._schedule is None and orders.get("tasks"):
+            # Most pods declare nothing, and should not pay for the code.
+            from rayvitals_probe.data import schedule
+
+            self._schedule = schedule.Schedule()
+        known = self._schedule.advance(view, orders, expired=plan.expired) if self._schedule else []
+        summary = "; ".join(_describe(location, result) for location, result in known)
+        idle = "checking" if orders.get("tasks") else "none declared"
+        return Observation({"view": view.kind, "results": [result for _, result in known]}, summary or idle)

@@ -3,7 +3,9 @@ import json
 import pytest
 
 import specs
-from rayvitals.model import objects
+from rayvitals.admission.injector.sidecar import CREDENTIAL_PREFIXES
+from rayvitals.model import objects, quantity
+from rayvitals_probe.data import identity, launcher
 from specs import injected, ray, sidecar, why_skipped
 
 
@@ -185,6 +187,18 @@ def test_credentials_and_a_larger_limit_come_only_with_object_uris():
 
     assert granted("/data") == ({"PATH"}, False, set(), "64Mi")
     assert granted("/data, s3://b/k") == ({"PATH", "AWS_SECRET_ACCESS_KEY"}, True, {"/secret"}, "384Mi")
+
+
+def test_only_a_sidecar_with_the_larger_limit_may_start_a_store_s_client():
+    assert launcher.ALLOWANCE not in env(sidecar(injected(specs.worker_pod(), {"data-paths": "/data"})))
+    pod = injected(specs.worker_pod(), {"shared-paths": "gs://b/runs"})
+    taken = int(env(sidecar(pod))[launcher.ALLOWANCE]) + settings(pod)["memory_cap"]
+    assert taken < quantity.parse(sidecar(pod)["resources"]["limits"]["memory"])
+    assert injected(pod, {"shared-paths": "gs://b/runs"}) == pod
+
+
+def test_the_image_view_gets_the_cloud_variables_that_the_live_view_reads():
+    assert CREDENTIAL_PREFIXES == identity.PREFIXES
 
 
 def test_the_probe_is_told_which_ports_to_keep_off():

@@ -11,12 +11,17 @@ from rayvitals.model.base import Json
 VOLUME = "rayvitals"
 MOUNT_PATH = "/rayvitals"
 MEMORY_CAP = 44 * 2**20  # with the interpreter's own pages and the shell, this stays under the container's limit
+# For the child that loads pyarrow. It is what the larger limit adds, less a margin.
+STORE_MEMORY = int(sizing.MEMORY_LIMIT_FOR_OBJECT_STORES - sizing.MEMORY_LIMIT) - 32 * 2**20
 
 # They decide which Python runs, and what it imports.
 PYTHON_VARIABLES = ("PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
 # For the image view, and for a worker that they keep in wait-gcs-ready, which has no Ray container to read yet.
 NETWORK_VARIABLES = re.compile(r"(NCCL|GLOO)_SOCKET_IFNAME|RAY_grpc_enable_http_proxy|(?i:(https?|grpc|all|no)_proxy)")
-CREDENTIAL_PREFIXES = ("AWS_", "GOOGLE_", "GCS_", "CLOUDSDK_")
+CREDENTIAL_PREFIXES = (
+    *("AWS_", "GOOGLE_", "GCS_", "CLOUDSDK_", "GCE_METADATA_", "GCSFS_", "FSSPEC_"),
+    *("CLOUD_STORAGE_", "STORAGE_EMULATOR_HOST", "SSL_CERT_", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
+)
 # Ray's fixed ports that lie in Linux's ephemeral range.
 RAY_PORTS = (44217, 44227, 52365)
 
@@ -33,7 +38,12 @@ def container(pod: Json, surroundings: Surroundings, pins: Pins, *, live: bool) 
         "restartPolicy": "Always",
         "command": supervisor.command(ray),
         "workingDir": "/",  # the runtime would make the image's, perhaps in a volume that must stay empty
-        "env": [*_inherited_env(ray, credentials=credentials), *_own_env(pod, pins, live=live)],
+        "env": [
+            *_inherited_env(ray, credentials=credentials),
+            *_own_env(pod, pins, live=live),
+            # Without it the probe leaves object stores alone, whatever is declared later.
+            *([_variable("PROBE_STORE_MEMORY", str(STORE_MEMORY))] if credentials else []),
+        ],
         "resources": sizing.resources(pod, surroundings),
         "volumeMounts": [
             *mounts.mirrored(pod, live=live, credentials=credentials),

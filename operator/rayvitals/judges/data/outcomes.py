@@ -1,0 +1,55 @@
+"""What each outcome that a probe reports means."""
+
+from rayvitals.model import reasons
+from rayvitals.model.locations import Location, is_object_uri
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import one_line
+
+NOT_VISIBLE = ("not-visible", "credentials-not-visible")
+MAX_SHOWN = 200
+
+_MEANINGS = {
+    "missing": (reasons.DATA_MISSING, "{} does not exist"),
+    "no-bucket": (reasons.DATA_MISSING, "the bucket of {} does not exist"),
+    "invalid-key": (reasons.INVALID_OBJECT_KEY, "pyarrow refuses {}"),
+    "denied": (reasons.DATA_DENIED, "{verb} {} is denied"),
+    "no-credentials": (
+        reasons.NO_CREDENTIALS,
+        "{verb} {} needs credentials, and the Ray container has none of its own",
+    ),
+    "unreachable": (reasons.STORE_UNREACHABLE, "the store of {} cannot be reached"),
+    "hung": (reasons.MOUNT_NOT_RESPONDING, "{verb} {} hangs"),
+    "broken": (reasons.MOUNT_NOT_RESPONDING, "{verb} {} gives an I/O error"),
+    "read-only": (reasons.NOT_WRITABLE, "{} is read-only"),
+    "full": (reasons.NOT_WRITABLE, "{} is full"),
+    "not-a-folder": (reasons.NOT_WRITABLE, "{} is not a folder"),
+    "no-client": (reasons.NO_CLIENT_LIBRARY, "the image has no client library for {}"),
+    "not-prepared": (reasons.DECLARED_TOO_LATE, "the probe was made with no memory or credentials for {}"),
+    "secret": (reasons.LOCATION_NOT_CHECKED, "{} leads into a system or secret mount"),
+    "link-local": (reasons.LOCATION_NOT_CHECKED, "the endpoint of {} is a link-local address"),
+    "not-visible": (reasons.VOLUME_NOT_VISIBLE, "{} cannot be seen"),
+    "credentials-not-visible": (reasons.VOLUME_NOT_VISIBLE, "the credentials for {} cannot be seen"),
+    "out-of-memory": (reasons.NOT_OBSERVED, "the client for {} needed more memory than the probe may take"),
+}
+_UNEXPLAINED = (reasons.NOT_OBSERVED, "{verb} {} failed in a way that the probe does not know")
+
+
+def shown(location: Location) -> str:
+    return one_line(location.shown, MAX_SHOWN)
+
+
+def meaning(location: Location, outcome: str, near: str | None) -> tuple[Reason, str]:
+    reason, template = _MEANINGS.get(outcome, _UNEXPLAINED)
+    what = template.format(shown(location), verb="writing to" if location.shared else "reading")
+    if outcome in ("missing", "invalid-key"):
+        what += _doubled_slash(location.shown)
+        if near:
+            what += f", but {one_line(near, MAX_SHOWN)} exists{_doubled_slash(near)}"
+    return reason, what
+
+
+def _doubled_slash(path: str) -> str:
+    key = path.split("/", 3)[3] if is_object_uri(path) and path.count("/") > 2 else ""
+    if key.startswith("/"):
+        return ' (a doubled slash makes its key start with "/")'
+    return " (its key has a doubled slash)" if "//" in key else ""
