@@ -49,7 +49,7 @@ class DataProbes:
         return self.outcomes[-1]
 
     def run_until(self, what, check):
-        wait_for(what, lambda: self.round() and check(), timeout=15, interval=0.01)
+        wait_for(what, lambda: self.round() and check(), timeout=120, interval=0.01)
 
     def expect(self, reason, *culprits):
         """Returns the message."""

@@ -24,7 +24,9 @@ def tools_folder():
 def minio():
     """Apart from the others, since the unit tests need it and none of them."""
     package = "minio-server ==2025.01.20.14.49.07"
-    return cached("minio", [package], lambda prefix: run(*python_module("conda_install", prefix, package))) / "bin/minio"
+    return (
+        cached("minio", [package], lambda prefix: run(*python_module("conda_install", prefix, package))) / "bin/minio"
+    )
 
 
 def tool(name):

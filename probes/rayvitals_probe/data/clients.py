@@ -40,6 +40,8 @@ class Item(NamedTuple):
 
 
 class Client(Protocol):
+    lists_folders: bool  # even those that have no placeholder
+
     def stat(self, path: str) -> Item | None: ...
 
     def read_a_byte(self, path: str) -> None: ...
@@ -53,6 +55,7 @@ class Client(Protocol):
 
 class Arrow:
     def __init__(self, uri: Uri) -> None:
+        self.lists_folders = uri.scheme == "s3"
         self._module = importlib.import_module("pyarrow.fs")
         options = {**uri.options, **({"retry_limit_seconds": GCS_RETRY_SECONDS} if uri.scheme == "gs" else {})}
         user = "anonymous@" if uri.anonymous else ""
@@ -81,6 +84,8 @@ class Arrow:
 
 
 class Fsspec:
+    lists_folders = True
+
     def __init__(self, uri: Uri) -> None:
         endpoint = uri.options.get("endpoint_override")
         if endpoint and not re.match("https?://", endpoint):

@@ -88,6 +88,8 @@ class Tracker:
         last, task = self._last, self.task
         if last is None or now >= self.due or circumstances != last.circumstances:
             return True
+        if task["may_list"] and not last.task["may_list"]:
+            return True
         if self._answer["outcome"] != "ok":
             return False
         is_awaited = (task["keep"] and not self._holds_marker) or (task["disputed"] and not self._vouched)

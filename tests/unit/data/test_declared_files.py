@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from rayvitals.model.data_planner import EPOCH
 from rayvitals.model.state import Sidecar
 from rayvitals_probe import views
 from rayvitals_probe.data import files, markers, schedule
@@ -150,10 +151,10 @@ def test_a_shared_folder_is_proved_then_left_clean_and_proved_again_in_the_next_
     probes, folder = DataProbes({"shared-paths": "/mnt"}, *roots("a", "a", "a")), tmp_path / "a/mnt"
     probes.expect("Accessible")
     proved = len(probes.outcomes)
-    for _ in range(2):
-        probes.run_until("markers", lambda: any(folder.iterdir()))
-        probes.run_until("no markers", lambda: not any(folder.iterdir()))
-        probes.cluster.later(1800)
+    probes.run_until("no markers", lambda: not any(folder.iterdir()))
+    probes.cluster.later(EPOCH)
+    probes.run_until("markers", lambda: any(folder.iterdir()))
+    probes.run_until("no markers", lambda: not any(folder.iterdir()))
     assert {outcome[1] for outcome in probes.outcomes[proved:]} == {"Accessible"}
     assert not probes.faults_so_far()
 
@@ -209,7 +210,7 @@ def test_only_abandoned_markers_are_swept(roots, tmp_path):
         path.touch()
         os.utime(path, (0, time.time() - 2 * markers.ABANDONED_AFTER), follow_symlinks=False)
     in_use.touch()
-    probes.expect("Accessible")
+    probes.run_until("the sweep", lambda: not abandoned.exists())
     assert set(folder.iterdir()) == {*kept, a_link, in_use}
 
 

@@ -7,11 +7,11 @@ import socket
 import pytest
 
 from rayvitals.admission.injector.sidecar import STORE_MEMORY
-from rayvitals_probe.data import launcher, markers, objects
+from rayvitals_probe.data import clients, launcher, markers, objects
 from rayvitals_probe.data.identity import Identity
 from rayvitals_probe.data.jobs import Job, Vantage
 from rayvitals_probe.rootfs import Root
-from rig import stores
+from rig import s3_listing, stores
 from rig.data_probes import DataProbes, view_with
 
 TRAIN = "s3://bucket/data/train.csv"
@@ -124,11 +124,6 @@ def test_credential_files_are_found_inside_the_ray_container(tmp_path):
     assert (identity.has_credentials("s3"), identity.has_credentials("gs")) == (True, False)
 
 
-def test_a_store_that_refuses_connections(probes):
-    closed = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{stores.free_port()}", "AWS_MAX_ATTEMPTS": "1"}
-    probes({"data-paths": TRAIN}, stores.KEYS | closed).expect("StoreUnreachable", "head")
-
-
 def test_a_store_that_never_answers_does_not_hide_the_next(probes, monkeypatch):
     monkeypatch.setattr(launcher, "JOB_DEADLINE", 2.0)
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -185,6 +180,20 @@ def examine(variables, monkeypatch):
     for name, value in (variables | stores.KEYS).items():
         monkeypatch.setenv(name, value)
     return lambda job, vantage=None: list(objects.examine(job, Identity(variables, Root()), vantage or Vantage()))[-1]
+
+
+@pytest.mark.parametrize("location", [TRAIN, "gs://anonymous@bucket/key"])
+def test_a_store_that_refuses_connections(examine, location, monkeypatch):
+    monkeypatch.setattr(clients, "GCS_RETRY_SECONDS", "0.1")
+    job = Job(f"{location}?endpoint_override=127.0.0.1:{stores.free_port()}&scheme=http")
+    assert examine(job) == {"outcome": "unreachable"}
+
+
+def test_a_key_that_starts_with_a_slash_on_s3(examine):
+    with s3_listing.serving(["/data/train.csv", "data/test.csv"]) as endpoint:
+        job = Job(f"{TRAIN}?endpoint_override={endpoint}", may_list=True)
+        assert examine(job) == {"outcome": "missing", "near": "s3://bucket//data/train.csv"}
+        assert examine(job._replace(may_list=False)) == {"outcome": "missing"}
 
 
 def test_abandoned_markers_are_swept_from_a_bucket(examine, s3, monkeypatch):

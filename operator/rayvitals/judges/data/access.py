@@ -8,7 +8,7 @@ from rayvitals.model import locations, reasons
 from rayvitals.model.data_planner import Witness, witnesses
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
-from rayvitals.model.state import ClusterState
+from rayvitals.model.state import ClusterState, Member
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
@@ -34,22 +34,38 @@ def _of_location(state: ClusterState, location: Location) -> Iterator[Finding]:
     if location.shared:
         stuck = (reasons.MARKER_NOT_REMOVED, f"a marker could not be deleted from {outcomes.shown(location)}")
         yield from wording.on_pods((member, stuck) for member, result in able if result.stuck)
-        finding, settled = sharing.conclude(location, able, starting)
+        finding, settled = sharing.conclude(location, able, starting, state.standing)
         if finding:
             yield finding
+        # A lone pod had nobody to share with, and scaling up from it should be as quiet as any other.
+        established = {member.id for member, _ in able if not _is_young(state, member)}
+        if len(established) == 1:
+            settled |= established
     settled |= {each.member.id for each in failing if each.member.id not in starting}
+    yield from _awaited(state, location, settled)
 
+
+def _awaited(state: ClusterState, location: Location, settled: set[str]) -> Iterator[Finding]:
     awaited = [member for member, report in state.reporting if report.data and member.id not in settled]
-    yield from gaps.starting(member for member in awaited if state.age_of(member) < gaps.RAY_GRACE)
+    excused = [
+        member
+        for member in awaited
+        if gaps.is_ray_starting(state, member) or (settled and _is_young(state, member) and not member.is_head)
+    ]
+    yield from gaps.starting(excused)
     # Starting leaves a True condition as it is, which would be a lie of a location just declared.
-    if not settled or any(state.age_of(member) >= gaps.RAY_GRACE for member in awaited):
+    if not settled or len(excused) < len(awaited):
         yield Finding.of(reasons.DATA_PENDING, f"{outcomes.shown(location)} is still being checked")
+
+
+def _is_young(state: ClusterState, member: Member) -> bool:
+    return state.age_of(member) < gaps.RAY_GRACE
 
 
 def _is_starting(state: ClusterState, witness: Witness) -> bool:
     """A pod that has just become ready may have fetched its data since the probe looked."""
     member, result = witness
-    return gaps.is_ray_starting(state, member) or (result.early and state.age_of(member) < gaps.RAY_GRACE)
+    return gaps.is_ray_starting(state, member) or (result.early and _is_young(state, member))
 
 
 def _faults(state: ClusterState, location: Location, failing: list[Witness]) -> Iterator[Finding]:

@@ -36,7 +36,9 @@ def _audience(writer: Witness, able: list[Witness], starting: set[str]) -> _Audi
     return audience
 
 
-def conclude(location: Location, able: list[Witness], starting: set[str]) -> Conclusion:
+def conclude(
+    location: Location, able: list[Witness], starting: set[str], standing: frozenset[tuple[str, str]]
+) -> Conclusion:
     if len(able) < 2:
         return Conclusion(None, {member.id for member, _ in able})
     audiences = [_audience(writer, able, starting) for writer in writers_among(able)]
@@ -45,7 +47,8 @@ def conclude(location: Location, able: list[Witness], starting: set[str]) -> Con
     if not best.seeing:
         readers = {member.id for member, _ in able} - starting - {best.writer.id, other.writer.id}
         # Until a third pod has looked for both, either writer may yet turn out to be the only one apart.
-        if not all(each.blind and (not readers or readers & each.blind.keys()) for each in audiences):
+        is_sure = all(each.blind and (not readers or readers & each.blind.keys()) for each in audiences)
+        if not is_sure and not (best.blind and (reasons.NOT_SHARED.name, best.writer.name) in standing):
             return Conclusion(None, set())
         return _not_shared(location, best, also_blamed=[best.writer.name])
     if best.blind:
