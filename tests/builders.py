@@ -2,13 +2,13 @@
 
 import dataclasses
 
-from process_facts import LIMITS
 from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model.conditions import Condition
 from rayvitals.model.planner import Planner, gcs_targets, offered_by
 from rayvitals.model.policy import Policy
 from rayvitals.model.report import Report
 from rayvitals.model.sections.code import Code
+from rayvitals.model.sections.limits import Gauge, Limits
 from rayvitals.model.sections.network import Edge, Hostname, Lookup, Wiring
 from rayvitals.model.sections.packages import Inventory
 from rayvitals.model.sections.scratch import Disk, Scratch
@@ -19,6 +19,7 @@ HEAD_NAME = "demo-head-svc.default.svc.cluster.local"
 HEAD_ADDRESS = "10.0.0.1"
 PACKAGES = {"ray": "2.61.0", "numpy": "2.1.0", "torch": "2.5.0"}
 GIB = 2**30
+LIMITS = Limits(view="live", gauges=[Gauge(of="raylet", used=120, limit=65536)], devices=())
 
 
 def disk(role="temp", path="/tmp/ray", used=10, capacity=100 * GIB, **fields):

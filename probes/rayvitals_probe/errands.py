@@ -19,6 +19,7 @@ STALL = 30.0
 PATIENCE = 1.5  # most walks end within this, and so within their round
 MAX_SHARE = 0.5  # of a core
 PERIOD = 0.1  # over which the kernel enforces a CPU limit
+WAITING_COST = 0.01  # in seconds of CPU: a slow walk may be keeping a file server busy
 ALIVE, DONE = b".", b"!"
 CPU_LIMITS = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 
@@ -70,7 +71,7 @@ class Errand:
         self._pid = 0
         self._pipe: int | None = None
         self._output = bytearray()
-        self._heard = 0.0
+        self._started = self._heard = 0.0
         self._ended = -float("inf")
         self._cost = 0.0
 
@@ -87,7 +88,7 @@ class Errand:
         if self._pid and not self._reap(os.WNOHANG):  # unkillable: another would only pile up behind it
             raise NoResult("hung")
         self._pid, self._pipe = fork(lambda pipe: _run(work, pipe))
-        self._heard = time.monotonic()
+        self._started = self._heard = time.monotonic()
 
     def cancel(self) -> None:
         if self._pipe is not None:
@@ -127,5 +128,6 @@ class Errand:
         pid, status, usage = os.wait4(self._pid, options)
         if not pid:
             return None
-        self._pid, self._cost = 0, usage.ru_utime + usage.ru_stime
+        waited = (time.monotonic() - self._started) * WAITING_COST
+        self._pid, self._cost = 0, max(usage.ru_utime + usage.ru_stime, waited)
         return "failed" if status else "succeeded"

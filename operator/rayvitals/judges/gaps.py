@@ -6,9 +6,6 @@ from collections.abc import Iterable, Iterator
 from rayvitals.judges import wording
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
-from rayvitals.model.grace import NETWORK_GRACE as NETWORK_GRACE
-from rayvitals.model.grace import RAY_GRACE as RAY_GRACE
-from rayvitals.model.grace import is_ray_starting as is_ray_starting
 from rayvitals.model.reasons import Reason
 from rayvitals.model.state import REPORT_LIFETIME, ClusterState, Member
 from rayvitals.model.text import few

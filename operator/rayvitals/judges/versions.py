@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from rayvitals.judges import gaps
-from rayvitals.model import reasons
+from rayvitals.model import grace, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
 from rayvitals.model.sections.packages import Inventory
@@ -48,7 +47,7 @@ def _observed(state: ClusterState, worker: Member) -> Refusal | None:
         return None
     both_live = head.view == own.view == "live"
     # An image may be changed at start-up, so it is evidence only against a worker that has failed to join.
-    is_stuck = not worker.ray_running and state.age_of(worker) >= gaps.NETWORK_GRACE
+    is_stuck = not worker.ray_running and state.age_of(worker) >= grace.NETWORK_GRACE
     return Refusal(_versions(head), _versions(own)) if both_live or is_stuck else None
 
 

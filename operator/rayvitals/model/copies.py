@@ -57,16 +57,25 @@ def settled(state: ClusterState) -> Iterator[Copy]:
                     yield Copy(member, tree, code.view == "live" or tree.is_on_volume)
 
 
+def by_tree(copies: Iterable[Copy]) -> list[list[Copy]]:
+    """The copies of each tree, oldest pod first. One pod's editable install may be on another's PYTHONPATH."""
+    ordered = sorted(copies, key=lambda copy: (copy.member.created_at, copy.member.name))
+    installs = {copy.tree.path: copy.tree.name for copy in ordered if copy.tree.origin == "editable"}
+    same = defaultdict(list)
+    for copy in ordered:
+        name = installs.get(copy.tree.path, copy.tree.name) if copy.tree.origin == "import-path" else copy.tree.name
+        same[name, copy.tree.origin == "declared", copy.is_seen_live].append(copy)
+    return [same[key] for key in sorted(same)]
+
+
 def disagreements(copies: Iterable[Copy]) -> Iterator[Disagreement]:
-    comparable = defaultdict(list)
-    for copy in sorted(copies, key=lambda copy: (copy.member.created_at, copy.member.name)):
-        if len(copy.tree.parts) == 2:
-            comparable[copy.tree.name, copy.tree.origin, copy.is_seen_live].append(copy)
-    for _, same_tree in sorted(comparable.items()):
+    for same_tree in by_tree(copy for copy in copies if len(copy.tree.parts) == 2):
+        # Pods that share a directory differ only in when they read it.
+        shared = {copy.tree.share: copy.tree for copy in reversed(same_tree) if copy.tree.share}
         for part in (0, 1):
             versions = defaultdict(list)
             for copy in same_tree:
-                versions[copy.tree.parts[part].digest].append(copy)
+                versions[shared.get(copy.tree.share or "", copy.tree).parts[part].digest].append(copy)
             if len(versions) > 1:
                 reference = _reference(list(versions.values()), part)
                 yield Disagreement(part, reference, [each for each in versions.values() if each is not reference])
@@ -80,7 +89,7 @@ def _reference(versions: list[Version], part: int) -> Version:
         return any(copy.member.is_head for copy in version)
 
     def progress(version: Version) -> tuple[int, int]:
-        return version[0].tree.parts[part].files, max(copy.tree.parts[part].newest for copy in version)
+        return max(copy.tree.parts[part].newest for copy in version), version[0].tree.parts[part].files
 
     majority = max(versions, key=lambda version: (len(version), progress(version), has_head(version)))
     head = next(filter(has_head, versions), majority)

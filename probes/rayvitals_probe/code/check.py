@@ -55,17 +55,15 @@ class CodeCheck:
 
     def __call__(self, view: View, plan: Plan) -> Observation:
         wanted = trees.to_compare(plan.code_paths, self._found_in(view))
-        walked = wanted[:MAX_TREES]
         try:
-            self._advance(view, plan, walked)
+            self._advance(view, plan, wanted)
         except NoResult as error:
-            self._results = {tree: {"outcome": str(error)} for tree in walked}
+            self._results = {tree: {"outcome": str(error)} for tree in wanted}
+        results = {tree: self._results.get(tree, {"outcome": "pending"}) for tree in wanted}
+        separate = [tree for tree in wanted if results[tree]["outcome"] != "covered"]
         facts = [
-            {
-                **{field: reportable(value) for field, value in tree._asdict().items()},
-                **self._results.get(tree, {"outcome": "pending"}),
-            }
-            for tree in walked
+            {**{field: reportable(value) for field, value in tree._asdict().items()}, **results[tree]}
+            for tree in separate[:MAX_TREES]
         ]
         states = [(each["name"], each["outcome"], _digests(each)) for each in facts]
         self._streaks.update(states, time.monotonic())
@@ -73,7 +71,7 @@ class CodeCheck:
             {
                 "view": view.kind,
                 "trees": [{**each, "lasted": self._streaks.seconds(state)} for each, state in zip(facts, states)],
-                "is_complete": walked == wanted,
+                "is_complete": len(separate) <= MAX_TREES or not self._results,
             },
             f"{'; '.join(map(_describe, facts)) or 'no code to compare'} ({view.kind} view)",
         )

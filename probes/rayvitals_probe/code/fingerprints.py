@@ -16,7 +16,7 @@ from hashlib import blake2b  # not OpenSSL's, whose locks another thread may hol
 from rayvitals_probe.code.trees import Tree
 from rayvitals_probe.code.walking import File, TooLarge, Walk
 from rayvitals_probe.errands import Tick
-from rayvitals_probe.mounts import Mounts, is_within
+from rayvitals_probe.mounts import SECRET_OR_SYSTEM, Mounts, is_within
 from rayvitals_probe.rootfs import Root, reportable
 from rayvitals_probe.settings import Json
 
@@ -35,7 +35,6 @@ SOURCE = (
     *(".py", ".pyi", ".pyx", ".pxd", ".sh", ".sql", ".proto", ".jinja", ".j2", ".c", ".cc", ".cpp", ".cu", ".h"),
     *(".yaml", ".yml", ".toml", ".cfg", ".ini", ".gin", ".jsonnet"),
 )
-SECRET_OR_SYSTEM = ("/proc", "/sys", "/rayvitals", "/run/secrets", "/var/run/secrets")
 
 # For each bucket, pairs of a file's stat digest and its content's: 16 bytes a file.
 Memory = list[bytearray]
@@ -77,26 +76,43 @@ class Fingerprinter:
         self._earlier = earlier
         self._tick = tick
         self._entries = self._bytes = 0
+        self._entered = bytearray()  # the digests of the folders' paths
         self.memory: Memory = [bytearray() for _ in range(2 * BUCKETS)]
 
     def of(self, tree: Tree, listing: Listing) -> Json:
-        spent = self._entries, self._bytes
+        spent = self._entries, self._bytes, len(self._entered)
         try:
             path = self._root.realpath(tree.path)
-            if any(is_within(path, forbidden) for forbidden in SECRET_OR_SYSTEM):
-                return {"outcome": "forbidden"}
+        except OSError:
+            return {"outcome": "failed"}
+        mount = self._mounts.holding(path)
+        on_server = mount.on_server(path)
+        place = {"is_on_volume": mount.path != "/", "share": on_server and _digest(os.fsencode(on_server)).hex()}
+        if is_within(path, *SECRET_OR_SYSTEM):
+            return {"outcome": "forbidden"}
+        if tree.origin != "declared" and self._has_entered(path):
+            return {"outcome": "covered"}
+        if tree.origin != "declared" and mount.path != "/" and not mount.is_local:
+            return {"outcome": "remote", **place}  # unasked, all the pods would keep a file server busy
+        try:
             files = Walk(self._root, self._mounts, self._step, tree.origin == "declared").files(path)
-            facts = self._summed(tree, files, listing)
+            return {**self._summed(tree, files, listing), **place}
         except TooLarge:
-            self._entries, self._bytes = spent  # the other trees may still fit
+            self._entries, self._bytes = spent[:2]  # the other trees may still fit
+            del self._entered[spent[2] :]
             return {"outcome": "too-large"}
         except (FileNotFoundError, NotADirectoryError):
-            facts = {"outcome": "missing"}
+            return {"outcome": "missing", **place}
         except OSError as error:
-            return {"outcome": "denied" if isinstance(error, PermissionError) else "failed"}
-        return {**facts, "is_on_volume": self._mounts.holding(path).path != "/"}
+            return {"outcome": "denied" if isinstance(error, PermissionError) else "failed", **place}
 
-    def _step(self) -> None:
+    def _has_entered(self, folder: str) -> bool:
+        return _digest(os.fsencode(folder)) in self._entered
+
+    def _step(self, entered: str) -> None:
+        if entered:
+            self._entered += _digest(os.fsencode(entered))
+            return
         self._tick()
         self._entries += 1
         if self._entries > MAX_ENTRIES or self._bytes > MAX_BYTES:

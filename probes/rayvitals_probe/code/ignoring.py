@@ -16,7 +16,8 @@ NEVER_CODE = """
 # Nobody vouched that a tree which was only found holds nothing else. It may be a home, or a job's working directory.
 PROBABLY_NOT_CODE = """
     .* /build/ *.so *.o *.log nohup.out core.[0-9]* *.tfevents.* *.ckpt
-    ray_results/ wandb/ mlruns/ lightning_logs/ /outputs/ /multirun/ /checkpoints/ /logs/ /ray_bootstrap_*
+    ray_results/ wandb/ mlruns/ lightning_logs/ /outputs/ /multirun/ /checkpoints/ /logs/ /runs/ hparams.yaml
+    /ray_bootstrap_*
 """
 MAX_RULES = 1000
 WILDCARDS = re.compile(r"(?<![^/])\*\*/|(?<=/)\*\*$|\*+|\?|\[!?[^]/]+\]|\\.|.")
@@ -30,6 +31,7 @@ class Rules(NamedTuple):
     ignores: bool
     by_name: re.Pattern[str]
     by_path: re.Pattern[str]
+    above: str = ""  # for a file above the tree, the way down from it
 
 
 def _piece(match: re.Match[str]) -> str:
@@ -72,6 +74,6 @@ def built_in(*, is_declared: bool) -> list[Rules]:
 def is_ignored(rules: list[Rules], folder: str, name: str) -> bool:
     """A folder's name ends in a slash. The last rule that matches decides."""
     for run in reversed(rules):
-        if run.by_name.fullmatch(name) or run.by_path.fullmatch(folder[len(run.base) :] + name):
+        if run.by_name.fullmatch(name) or run.by_path.fullmatch(run.above + folder[len(run.base) :] + name):
             return run.ignores
     return False

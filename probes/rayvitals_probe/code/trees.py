@@ -10,7 +10,6 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from rayvitals_probe import packages
-from rayvitals_probe.mounts import is_within
 from rayvitals_probe.rootfs import Root
 
 
@@ -55,9 +54,6 @@ def found_on(root: Root, import_path: list[str]) -> list[Tree]:
 
 
 def to_compare(declared: tuple[str, ...], found: list[Tree]) -> list[Tree]:
-    """A found tree inside another is left to the outer one."""
-    trees = [Tree("declared", path, path) for path in declared]
-    for tree in sorted(found, key=lambda tree: (len(tree.path), tree.origin, tree.name)):
-        if not any(is_within(tree.path, outer.path) for outer in trees):
-            trees.append(tree)
-    return trees
+    """Outer trees first, since the walk of one may cover another. The root holds far more than code."""
+    outermost_first = sorted(found, key=lambda tree: (len(tree.path), tree.origin, tree.name))
+    return [*(Tree("declared", path, path) for path in declared), *(t for t in outermost_first if t.path.strip("/"))]

@@ -10,8 +10,9 @@ import stat
 import time
 from collections.abc import Iterator
 
-from rayvitals_probe.data import markers, mounts
+from rayvitals_probe.data import markers
 from rayvitals_probe.data.jobs import Job, Vantage
+from rayvitals_probe.mounts import SECRET_OR_SYSTEM, Mount, Mounts, is_within
 from rayvitals_probe.rootfs import Root
 from rayvitals_probe.settings import Json
 
@@ -82,18 +83,25 @@ def _in_another_case(root: Root, path: str) -> str | None:
     return None
 
 
-def examine(vantage: Vantage, job: Job) -> Json:
+def _is_secret(root: Root, mount: Mount) -> bool:
+    """The kubelet keeps a Secret on a tmpfs, in a folder named ..DATE behind the link ..data."""
+    if mount.kind != "tmpfs":
+        return False
+    return mount.source_folder.startswith("/..") or os.path.islink(root.locate(mount.path) + "/..data")
+
+
+def examine(vantage: Vantage, mounts: Mounts, job: Job) -> Json:
     root = Root(vantage.root)
     try:
         real = root.realpath(job.location)
     except OSError:
         return {"outcome": "missing"}  # a loop of symlinks
-    mount = mounts.mount_of(real, vantage.mountinfo)
-    if mounts.is_within(real, mounts.FORBIDDEN) or mounts.is_secret(root, mount):
+    mount = mounts.holding(real)
+    if is_within(real, *SECRET_OR_SYSTEM) or _is_secret(root, mount):
         return {"outcome": "secret"}
     # Off the volumes, the image view has the image's files, but not what the Ray container has written over them.
-    is_own_layer = vantage.image_view and mount.point == "/"
-    is_hidden = vantage.image_view and any(mounts.is_within(path, vantage.hidden) for path in (real, job.location))
+    is_own_layer = vantage.image_view and mount.path == "/"
+    is_hidden = vantage.image_view and any(is_within(path, *vantage.hidden) for path in (real, job.location))
     if is_hidden or (is_own_layer and job.action != "read"):
         return {"outcome": "not-visible"}
     try:
@@ -101,7 +109,7 @@ def examine(vantage: Vantage, job: Job) -> Json:
             _read(vantage.root + real)
             return {"outcome": "ok"}
         (answer,) = markers.share(Directory(vantage.root + real), job)
-        return {**answer, "cached": mount.kind not in mounts.LOCAL}
+        return {**answer, "cached": not mount.is_local}
     except OSError as error:
         outcome = "not-visible" if is_own_layer else OUTCOMES.get(error.errno, "failed")
     if outcome == "missing" and os.path.exists(vantage.root + real):

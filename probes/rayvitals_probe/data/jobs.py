@@ -20,7 +20,6 @@ class Vantage(NamedTuple):
     """From where the Ray container is seen."""
 
     root: str = ""
-    mountinfo: str = ""
     image_view: bool = False
     hidden: Sequence[str] = ()  # the Ray container's mounts that the image view lacks
 

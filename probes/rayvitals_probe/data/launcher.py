@@ -68,7 +68,7 @@ class Launcher:
         assert child.stdout
         try:
             with contextlib.suppress(BrokenPipeError), child.stdin:
-                request = {"jobs": jobs, "vantage": vantage._replace(mountinfo=""), "variables": variables}
+                request = {"jobs": jobs, "vantage": vantage, "variables": variables}
                 child.stdin.write(json.dumps(request).encode())
             for _ in jobs:
                 answers: list[Json] = []

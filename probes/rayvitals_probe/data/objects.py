@@ -11,10 +11,11 @@ import sys
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from rayvitals_probe.data import clients, markers, mounts, near_misses
+from rayvitals_probe.data import clients, markers, near_misses
 from rayvitals_probe.data.clients import Client, Item, Uri
 from rayvitals_probe.data.identity import Identity
 from rayvitals_probe.data.jobs import Job, Vantage
+from rayvitals_probe.mounts import is_within
 from rayvitals_probe.network.endpoints import FORBIDDEN
 from rayvitals_probe.rootfs import Root
 from rayvitals_probe.settings import Json
@@ -90,7 +91,7 @@ def _explain(error: Exception, uri: Uri, identity: Identity, vantage: Vantage) -
     if uri.anonymous:
         return "denied"
     files = identity.files(uri.scheme).values()
-    if vantage.image_view and any(mounts.is_within(path, vantage.hidden) for path in files):
+    if vantage.image_view and any(is_within(path, *vantage.hidden) for path in files):
         return "credentials-not-visible"
     if not identity.has_credentials(uri.scheme):
         return "no-credentials"

@@ -15,6 +15,7 @@ from rayvitals_probe.data.jobs import Job, Vantage, is_object_uri
 from rayvitals_probe.data.launcher import Launcher
 from rayvitals_probe.data.tracker import Attempt, Circumstances, Tracker
 from rayvitals_probe.isolation import Isolator, NoResult
+from rayvitals_probe.mounts import Mounts
 from rayvitals_probe.settings import Json
 from rayvitals_probe.views import View
 
@@ -23,8 +24,7 @@ PATIENCE = 2.0  # what is answered by then goes out in the same round
 
 
 def _vantage(view: View, hidden: Sequence[str]) -> Vantage:
-    with open(f"/proc/{view.process.pid if view.process else 'self'}/mountinfo", errors="replace") as mountinfo:
-        return Vantage(view.root.locate("/").rstrip("/"), mountinfo.read(), view.kind == "image", hidden)
+    return Vantage(view.root.locate("/").rstrip("/"), view.kind == "image", hidden)
 
 
 class Schedule:
@@ -91,11 +91,11 @@ class Schedule:
             variables = identity.of(view.process.environ() if view.process else os.environ)
             yield from self._launcher.run(jobs, vantage, variables)
         else:
-            yield from self._files(jobs, vantage)
+            yield from self._files(jobs, vantage, Mounts.of(view))
 
-    def _files(self, jobs: list[Job], vantage: Vantage) -> Iterator[Json]:
+    def _files(self, jobs: list[Job], vantage: Vantage, mounts: Mounts) -> Iterator[Json]:
         for job in jobs:
             try:
-                yield self._isolator.run(job.location, functools.partial(files.examine, vantage, job))
+                yield self._isolator.run(job.location, functools.partial(files.examine, vantage, mounts, job))
             except NoResult as why:
                 yield {"outcome": "hung" if str(why) == "hung" else "failed"}

@@ -39,12 +39,13 @@ def measure(root: Root, mounts: Mounts, path: str) -> Json:
     mount = mounts.holding(path)
     is_read_only = stats.f_flag & os.ST_RDONLY
     is_denied = not os.access(root.locate(path), os.W_OK | os.X_OK)
+    has_inodes = 0 <= stats.f_favail <= stats.f_files  # CephFS says that -1 are free
     return {
         "capacity": stats.f_blocks * stats.f_frsize,
         # f_bavail, as Ray does: the blocks reserved for root are of no use to it.
-        "available": stats.f_bavail * stats.f_frsize,
-        "inodes": stats.f_files,
-        "inodes_available": stats.f_favail,
+        "available": max(0, min(stats.f_bavail, stats.f_blocks)) * stats.f_frsize,
+        "inodes": stats.f_files if has_inodes else 0,
+        "inodes_available": stats.f_favail if has_inodes else 0,
         "access": "read-only" if is_read_only else "denied" if is_denied else "writable",
         "mount": reportable(mount.path),
         "filesystem": filesystem_of(root, mounts, mount.path),

@@ -41,10 +41,9 @@ def _count(view: View, mounts: Mounts, paths: tuple[str, ...], tick: Tick) -> li
     usages = []
     for path in paths:
         point = view.root.realpath(path)
-        if os.path.isdir(view.root.locate(point)):
-            counted = Count(view.root, mounts, tick, started if point == "/" else 0.0).of(point)
-            filesystem = disks.filesystem_of(view.root, mounts, point)
-            usages.append({**counted, "path": reportable(path), "filesystem": filesystem})
+        counted = Count(view.root, mounts, tick, started if point == "/" else 0.0).of(point)
+        filesystem = disks.filesystem_of(view.root, mounts, point)
+        usages.append({**counted, "path": reportable(path), "filesystem": filesystem})
     return usages
 
 
@@ -58,7 +57,8 @@ class Survey:
     def usages(self, view: View, mounts: Mounts, plan: Plan, measured: list[Json]) -> list[Json] | None:
         """None until the first walk has ended, and after one that failed."""
         steps = self._wanted(view, mounts, plan, measured)
-        scope = Scope(view.process, tuple(sorted(steps))[:MAX_PLACES])
+        limited_first = sorted(steps, key=lambda path: (path not in dict(plan.counted), path))
+        scope = Scope(view.process, tuple(limited_first[:MAX_PLACES]))
         is_new = scope != self._scope
         if is_new:
             self._errand.cancel()
@@ -87,7 +87,8 @@ class Survey:
         sizes = {}
         # Every pod of a cluster walking one file server would harm it, so only local disks are searched.
         for mount in (mount for mount in mounts.values() if mount.is_local) if crowded else ():
-            if capacity := crowded.get(disks.filesystem_of(view.root, mounts, mount.path)):
+            capacity = crowded.get(disks.filesystem_of(view.root, mounts, mount.path))
+            if capacity and os.path.isdir(view.root.locate(mount.path)):  # a GPU driver is dozens of mounted files
                 sizes[mount.path] = capacity
         for path, limit in plan.counted:
             if (point := view.root.realpath(path)) in mounts:

@@ -75,7 +75,7 @@ class Count:
                 stats = None if child in self._mount_points else self._own_stats(entry)
                 if stats is None:
                     continue
-                size, files = size + stats.st_blocks * BLOCK, files + 1
+                size, files = size + self._size(stats), files + 1
                 if stat.S_ISDIR(stats.st_mode):
                     its_size, its_files = self._folder(child, entry.path)
                     size, files = size + its_size.total, files + its_files.total
@@ -95,6 +95,9 @@ class Count:
                 return None
             if len(self._linked) < MAX_HARD_LINKS:
                 self._linked.add(stats.st_ino)
-            else:
-                self._is_complete = False
         return stats
+
+    def _size(self, stats: os.stat_result) -> int:
+        """Past the links that can be remembered, each takes its share of the file."""
+        is_whole = stat.S_ISDIR(stats.st_mode) or stats.st_ino in self._linked
+        return stats.st_blocks * BLOCK // (1 if is_whole else max(1, stats.st_nlink))

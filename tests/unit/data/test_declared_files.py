@@ -17,10 +17,13 @@ from rayvitals_probe import views
 from rayvitals_probe.data import files, markers, schedule
 from rayvitals_probe.data.jobs import Job, Vantage
 from rayvitals_probe.isolation import Isolator
+from rayvitals_probe.mounts import Mounts
 from rayvitals_probe.rootfs import Root
 from rig.data_probes import DataProbes, view_in
 
-ROOT_MOUNT = "1 0 0:1 / / rw - overlay overlay rw\n"
+
+def table(*lines):
+    return Mounts.parse(line.encode() for line in ("1 0 0:1 / / rw - overlay overlay rw", *lines))
 
 
 @pytest.fixture
@@ -71,7 +74,7 @@ def test_what_a_user_other_than_root_may_do(mode, path, action, outcome):
     def as_a_user():
         if os.getuid() == 0:
             os.setuid(65534)
-        return files.examine(Vantage(folder), Job(path, action, markers.new_name()))
+        return files.examine(Vantage(folder), table(), Job(path, action, markers.new_name()))
 
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "file").touch(0o644)
@@ -117,8 +120,7 @@ def test_a_secret_volume_is_known_wherever_it_is_mounted(tmp_path, mount, outcom
     (tmp_path / "my keys").mkdir()
     (tmp_path / "my keys/key").touch()
     (tmp_path / "my keys/..data").symlink_to(".")
-    vantage = Vantage(str(tmp_path), f"{ROOT_MOUNT}2 1 0:2 {mount}\n")
-    assert files.examine(vantage, Job("/my keys/key"))["outcome"] == outcome
+    assert files.examine(Vantage(str(tmp_path)), table(f"2 1 0:2 {mount}"), Job("/my keys/key"))["outcome"] == outcome
 
 
 @pytest.mark.parametrize(
@@ -137,8 +139,8 @@ def test_the_image_view_judges_only_what_the_ray_container_sees_too(tmp_path, pa
     for folder in ("app", "mirrored", "fuse"):
         (tmp_path / folder).mkdir()
     (tmp_path / "mirrored/link").symlink_to("/fuse")
-    vantage = Vantage(str(tmp_path), f"{ROOT_MOUNT}2 1 0:2 / /mirrored rw - nfs4 a:/ rw\n", True, ["/fuse"])
-    assert files.examine(vantage, Job(path, action, markers.new_name()))["outcome"] == outcome
+    vantage, mounts = Vantage(str(tmp_path), True, ["/fuse"]), table("2 1 0:2 / /mirrored rw - nfs4 a:/ rw")
+    assert files.examine(vantage, mounts, Job(path, action, markers.new_name()))["outcome"] == outcome
 
 
 def test_a_hidden_volume_is_unknown(tmp_path):

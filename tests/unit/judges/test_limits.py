@@ -1,9 +1,8 @@
 import pytest
 
 import specs
-from builders import Cluster
+from builders import LIMITS, Cluster
 from pod_histories import PROCESSES, WELL, cluster_with, container, ended, pod, running
-from process_facts import LIMITS
 from rayvitals.model.conditions import Status
 from rayvitals.model.sections.limits import Gauge
 

@@ -138,6 +138,7 @@ def test_the_minimum_is_measured_to_the_nearest_limit():
 def test_a_limit_whose_use_is_not_known_is_not_called_safe():
     assert limited(usage("/cache", 1, "/cache", is_complete=False)).outcome(SCRATCH) == ("Unknown", "NotObserved", "w1")
     assert limited().disks("w1", disk(), usages=None).outcome(SCRATCH) == ("Unknown", "NotObserved", "w1")
+    assert limited(usage("/", 1, "/home")).outcome(SCRATCH) == ("Unknown", "NotObserved", "w1")
     assert "the writable layer is not seen" in limited(usage("/cache", 1, "/cache"), view="image").message(SCRATCH)
 
 

@@ -17,7 +17,7 @@ from rayvitals_probe import views
 from rayvitals_probe.code import fingerprints, ignoring, trees, walking
 from rayvitals_probe.code.check import CodeCheck
 from rayvitals_probe.code.trees import Tree
-from rayvitals_probe.mounts import Mounts
+from rayvitals_probe.mounts import Mount, Mounts
 from rayvitals_probe.rootfs import Root
 from rayvitals_probe.settings import Plan
 from rig.files import make
@@ -140,6 +140,60 @@ def test_pythonpath_and_develop_installs_are_found(tmp_path, files, environ):
     assert pods.look(rounds=1).outcome(CODE) == ("False", "CodeMissing", "w2")
 
 
+def test_a_script_copied_to_the_head_and_settings_that_a_job_wrote_are_warnings(tmp_path):
+    pods = Pods(tmp_path).write({"app/debug.py": ""}, "head")
+    assert pods.look().outcome(CODE) == ("True", "ProjectFilesDiffer", "w1", "w2")
+    pods.write({"app/debug.py": ""}, "w1", "w2").write({"app/exp/7/config.yaml": ""}, "w2")
+    assert pods.look().outcome(CODE) == ("True", "ProjectFilesDiffer", "w2")
+
+
+def test_a_folder_that_only_another_image_has_is_a_warning_and_one_that_none_has_is_nothing(tmp_path):
+    pods = Pods(tmp_path, {}, PYTHONPATH="/opt/kernels").write({"opt/kernels/a.py": ""}, "w1", "w2")
+    assert pods.pod("head", image="ray:cpu").look().outcome(CODE) == ("True", "CodeDiffersAcrossImages", "head")
+    pods.write(EDITABLE, *pods.pods)
+    for name in pods.pods:
+        shutil.rmtree(tmp_path / name / "app")
+        shutil.rmtree(tmp_path / name / "opt", ignore_errors=True)
+    assert pods.look().outcome(CODE) == ("True", "NotConfigured")
+
+
+def test_a_tree_inside_another_is_compared_by_itself_only_if_the_outer_walk_passes_it_by(tmp_path):
+    pods = Pods(tmp_path, EDITABLE | {"app/results/lib/a.py": "v1"}, PYTHONPATH="/app/results/lib")
+    assert pods.write({"app/results/lib/a.py": "v0"}, "w1").look().outcome(CODE) == ("False", "CodeMismatch", "w1")
+    assert [tree.path for tree in pods.reports["w1"].report.code.trees] == ["/app", "/app/results/lib"]
+
+
+def test_one_pod_s_editable_install_is_compared_with_another_s_pythonpath(tmp_path):
+    pods = Pods(tmp_path, {}, PYTHONPATH="/app").write(EDITABLE | {"app/src/new.py": ""}, "head")
+    assert pods.look().outcome(CODE) == ("False", "CodeMismatch", "w1", "w2")
+
+
+def test_a_source_folder_takes_the_ignore_rules_of_its_project(tmp_path):
+    pods = Pods(tmp_path, {"app/setup.py": "", "app/.gitignore": "/src/_version.py"}, PYTHONPATH="/app/src")
+    assert pods.write({"app/src/_version.py": ""}, "w1").look().outcome(CODE) == SAME
+
+
+def mounted(monkeypatch, *mounts):
+    table = Mounts({mount.path: mount for mount in (Mount("/", "", "overlay"), *mounts)})
+    monkeypatch.setattr(Mounts, "of", lambda _: table)
+
+
+def test_a_mounted_file_is_not_code(tmp_path, monkeypatch):
+    mounted(monkeypatch, Mount("/app/token.yaml", "", "tmpfs"))
+    assert Pods(tmp_path).write({"app/token.yaml": "x"}, "head").look().outcome(CODE) == SAME
+
+
+@pytest.mark.parametrize(("kind", "outcome"), [("nfs4", SAME), ("fuse.s3fs", ("False", "CodeMismatch", "w1"))])
+def test_a_network_mount_is_read_only_when_declared_and_one_directory_never_differs(
+    tmp_path, monkeypatch, kind, outcome
+):
+    mounted(monkeypatch, Mount("/app", "", kind, "server:/export"))
+    pods = Pods(tmp_path).write({"app/src/train.py": "read a moment later"}, "w1").look()
+    assert pods.outcome(CODE) == ("True", "NotConfigured")
+    assert "On a network mount, /app, /app/src is read only if" in pods.message(CODE)
+    assert pods.annotated({"code-paths": "/app"}).look().outcome(CODE) == outcome
+
+
 def test_this_very_project_is_found_as_pip_installed_it():
     found = trees.found_on(Root(), [sysconfig.get_path("purelib")])
     assert [(tree.origin, tree.name) for tree in found] == [("editable", "rayvitals")]
@@ -228,7 +282,7 @@ def test_ignore_files_mean_what_they_mean_to_git(tmp_path, monkeypatch):
         ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"], cwd=tmp_path
     )
     monkeypatch.setattr(ignoring, "PROBABLY_NOT_CODE", "")
-    files = walking.Walk(Root(), (), lambda: None, is_declared=False).files(str(tmp_path))
+    files = walking.Walk(Root(), (), lambda _: None, is_declared=False).files(str(tmp_path))
     assert sorted(file.name for file in files) == sorted(listed.decode().split())
 
 

@@ -56,6 +56,20 @@ def test_the_sum_is_du_s_and_the_blame_goes_as_deep_as_one_directory_holds_most(
     assert count(tmp_path, mount_points={"/home/ray"})["largest"] == "/tmp/ray"
 
 
+def test_hard_links_past_those_that_can_be_remembered_share_their_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(usage, "MAX_HARD_LINKS", 0)
+    make(tmp_path, {"one": "x" * 8192})
+    os.link(tmp_path / "one", tmp_path / "two")
+    assert (count(tmp_path)["size"], count(tmp_path)["is_complete"]) == (8192, True)
+
+
+def test_a_filesystem_that_counts_no_free_inodes_is_not_out_of_them(monkeypatch):
+    as_cephfs = os.statvfs_result((4096, 4096, 100, 50, 50, 12345, -1, -1, 0, 255))
+    monkeypatch.setattr(os, "statvfs", lambda _: as_cephfs)
+    temp = Scratch(**ScratchCheck()(views.own_view(), Plan()).facts).disks[0]
+    assert (temp.inodes, temp.available) == (0, 50 * 4096)
+
+
 def test_only_what_was_written_since_the_start_is_the_layer_s(tmp_path):
     make(tmp_path, {"usr/big": "x" * 1_000_000})
     started = time.time()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayvitals.judges import gaps, wording
 from rayvitals.judges.data import outcomes, sharing
-from rayvitals.model import locations, reasons
+from rayvitals.model import grace, locations, reasons
 from rayvitals.model.data_planner import Witness, witnesses
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
@@ -50,7 +50,7 @@ def _awaited(state: ClusterState, location: Location, settled: set[str]) -> Iter
     excused = [
         member
         for member in awaited
-        if gaps.is_ray_starting(state, member) or (settled and _is_young(state, member) and not member.is_head)
+        if grace.is_ray_starting(state, member) or (settled and _is_young(state, member) and not member.is_head)
     ]
     yield from gaps.starting(excused)
     # Starting leaves a True condition as it is, which would be a lie of a location just declared.
@@ -59,13 +59,13 @@ def _awaited(state: ClusterState, location: Location, settled: set[str]) -> Iter
 
 
 def _is_young(state: ClusterState, member: Member) -> bool:
-    return state.age_of(member) < gaps.RAY_GRACE
+    return state.age_of(member) < grace.RAY_GRACE
 
 
 def _is_starting(state: ClusterState, witness: Witness) -> bool:
     """A pod that has just become ready may have fetched its data since the probe looked."""
     member, result = witness
-    return gaps.is_ray_starting(state, member) or (result.early and _is_young(state, member))
+    return grace.is_ray_starting(state, member) or (result.early and _is_young(state, member))
 
 
 def _faults(state: ClusterState, location: Location, failing: list[Witness]) -> Iterator[Finding]:

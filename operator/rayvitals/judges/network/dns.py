@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rayvitals.judges import gaps, wording
 from rayvitals.judges.network import endpoints
-from rayvitals.model import addresses, planner, reasons
+from rayvitals.model import addresses, grace, planner, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
 from rayvitals.model.report import Report
@@ -105,8 +105,8 @@ def _own_name(member: Member, report: Report) -> Fault | None:
 
 def _too_young_to_blame(state: ClusterState, head: Member, member: Member, fault: Fault) -> Member | None:
     # A new head or Service changes the right answer, and caches hold the old one for 30 s.
-    grace = gaps.NETWORK_GRACE + (HISTORY_SECONDS if fault[0] == reasons.INTERMITTENT_DNS else 0)
-    is_head_new = min([state.age_of(head), *(state.now - each.created_at for each in state.services)]) < grace
-    if is_head_new or (fault[0] == reasons.NO_ENDPOINTS and gaps.is_ray_starting(state, head)):
+    patience = grace.NETWORK_GRACE + (HISTORY_SECONDS if fault[0] == reasons.INTERMITTENT_DNS else 0)
+    is_head_new = min([state.age_of(head), *(state.now - each.created_at for each in state.services)]) < patience
+    if is_head_new or (fault[0] == reasons.NO_ENDPOINTS and grace.is_ray_starting(state, head)):
         return head
-    return member if state.age_of(member) < grace else None
+    return member if state.age_of(member) < patience else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from rayvitals.judges import gaps, wording
-from rayvitals.model import reasons
+from rayvitals.model import grace, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
 from rayvitals.model.state import ClusterState
@@ -33,7 +33,7 @@ def findings(state: ClusterState, outcomes: Outcomes) -> Iterator[Finding]:
             outcome = seen.get((host, port))
             if outcome is None:
                 unobserved.append(member)
-            elif outcome in outcomes and state.age_of(member) < gaps.NETWORK_GRACE:
+            elif outcome in outcomes and state.age_of(member) < grace.NETWORK_GRACE:
                 settling.append(member)
             elif outcome in outcomes:
                 reason, template = outcomes[outcome]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rayvitals.judges import gaps
-from rayvitals.model import planner, reasons
+from rayvitals.model import grace, planner, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.sections.network import Edge
 from rayvitals.model.state import ClusterState, Member
@@ -75,9 +75,9 @@ class Evidence:
     def _excuses(self, dial: Dial) -> Iterator[Finding]:
         source, peer, edge = dial
         needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
-        if needs_ray and gaps.is_ray_starting(self._state, peer):
+        if needs_ray and grace.is_ray_starting(self._state, peer):
             yield from gaps.starting([peer])
-        elif young := [member for member in (source, peer) if self._state.age_of(member) < gaps.NETWORK_GRACE]:
+        elif young := [member for member in (source, peer) if self._state.age_of(member) < grace.NETWORK_GRACE]:
             yield from gaps.starting(young)
         elif not self._is_confirmed(dial):
             yield Finding.of(reasons.CONFIRMING)

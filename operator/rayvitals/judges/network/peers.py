@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rayvitals.judges import gaps
 from rayvitals.judges.network import endpoints, gcs, paths, wiring
 from rayvitals.judges.network.evidence import Dial, Evidence
-from rayvitals.model import planner, reasons
+from rayvitals.model import grace, planner, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.state import ClusterState, Member
 from rayvitals.model.text import few
@@ -50,7 +50,7 @@ def _gaps(state: ClusterState) -> Iterator[Finding]:
         yield Finding.of(reasons.NOT_OBSERVED, detail, [head.name])
         return
     # A pod learns of a new neighbour with its next plan, so only settled ones must have been dialled.
-    settled = {member.id for member, _ in state.reporting if state.age_of(member) >= gaps.NETWORK_GRACE}
+    settled = {member.id for member, _ in state.reporting if state.age_of(member) >= grace.NETWORK_GRACE}
 
     def is_observed(member: Member) -> bool:
         report = state.report_of(member)
@@ -69,7 +69,7 @@ def _all_is_well(state: ClusterState) -> Finding:
     """Says which classes of port a running pod does not offer, so that True claims no more than was dialled."""
     untested: dict[str, set[str]] = {"worker": set(), "raylet": set()}
     for member, report in state.reporting:
-        if member.ready and member.addresses and state.age_of(member) >= gaps.NETWORK_GRACE:
+        if member.ready and member.addresses and state.age_of(member) >= grace.NETWORK_GRACE:
             offered = planner.kinds_offered_by(member, report)
             if member.ray.worker_ports == ():  # they are ephemeral
                 offered.add("worker")

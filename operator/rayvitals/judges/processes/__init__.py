@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rayvitals.judges import gaps, wording
 from rayvitals.judges.processes import crashes, limits, pending, replacements
 from rayvitals.judges.processes.causes import Fault
-from rayvitals.model import reasons
+from rayvitals.model import grace, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.sections.limits import Limits
 from rayvitals.model.state import REPORT_LIFETIME, ClusterState, Member
@@ -57,7 +57,7 @@ def _absence(state: ClusterState, member: Member) -> Absence | None:
     health, seen = member.health, _limits(state, member)
 
     def left(*starts: float | None) -> float:
-        return max(filter(None, (member.started_at, *starts)), default=0) + gaps.RAY_GRACE - state.now
+        return max(filter(None, (member.started_at, *starts)), default=0) + grace.RAY_GRACE - state.now
 
     if not member.ray_running:
         restart = health.last_exit.at + LONGEST_BACK_OFF if health.last_exit else None
@@ -65,7 +65,7 @@ def _absence(state: ClusterState, member: Member) -> Absence | None:
         return Absence((reasons.RAY_NOT_STARTED, f"the Ray container {waits}"), left(restart))
     if seen and seen.view == "starting":
         if seen.raylet_gone_for is not None:  # the autoscaler drains a worker some time before it deletes the pod
-            return Absence((reasons.RAYLET_GONE, "the raylet has ended"), gaps.RAY_GRACE - seen.raylet_gone_for)
+            return Absence((reasons.RAYLET_GONE, "the raylet has ended"), grace.RAY_GRACE - seen.raylet_gone_for)
         fault = reasons.RAY_NOT_STARTED, "the Ray container runs, but has no raylet"
         return Absence(fault, left(health.running_since))
     if seen and seen.view == "image" and not member.ready:

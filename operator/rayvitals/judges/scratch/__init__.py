@@ -88,8 +88,11 @@ def _uncounted(member: Member, scratch: Scratch) -> Iterator[Fault]:
         if any(gauges.is_hidden(member, scratch, mount) for mount in limit.mounts):
             yield reasons.VOLUME_NOT_VISIBLE, f"what counts against {limit.name} cannot be seen"
         elif not all(usage.is_complete for usage in usages):
-            yield reasons.NOT_OBSERVED, f"too many files count against {limit.name} to add them up (over 500,000)"
-        elif scratch.usages is None:
+            yield (
+                reasons.NOT_OBSERVED,
+                f"too many files count against {limit.name} to add them up (over 500,000, or 100 levels)",
+            )
+        elif scratch.usages is None or set(limit.mounts) - {LAYER, *(usage.path for usage in usages)}:
             yield reasons.NOT_OBSERVED, f"the files that count against {limit.name} have not been added up"
 
 

@@ -31,7 +31,7 @@ PROJECT_FILES_DIFFER = declare(
     "ProjectFilesDiffer",
     Condition.CODE,
     WARNING,
-    "In a project that was not declared, the source agrees but other files do not",
+    "In a project that was not declared, pods differ only in what may be a job's output or a driver's script",
     "Copy them if jobs read them; list them in .gitignore if jobs write them",
 )
 CODE_TOO_LARGE = declare(
