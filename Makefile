@@ -42,6 +42,6 @@ $(READY): pyproject.toml requirements/dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try PYTHON=python3.11")'
 	@echo "Installing the Python dependencies into .venv"
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --no-compile --requirement requirements/dev.txt
+	@$(BIN)/pip install --quiet --requirement requirements/dev.txt
 	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@

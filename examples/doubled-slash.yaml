@@ -25,6 +25,7 @@ spec:
             name: ray
             image: rayproject/ray:2.61.0
             env:
+              - {name: RAY_AUTH_MODE, value: disabled}
               - {name: DATA_ROOT, value: "s3://datasets/"}
               - {name: DATASET, value: clicks/train.parquet}
               - {name: AWS_ENDPOINT_URL, value: "http://minio.storage:9000"}

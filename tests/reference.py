@@ -13,7 +13,8 @@ INTRODUCTION = """\
 <!-- Generated from operator/rayvitals/model/reasons/ by `make docs`. -->
 
 Reasons are API: they can be added, and are never renamed. Message text is not.
-`Healthy` carries the reason of the worst finding among the other conditions.
+`Healthy` carries the reason of the worst finding among the other conditions. An error of `SpecValid` is a warning
+where its rule is not sure.
 """
 EFFECTS = {Severity.ERROR: "False", Severity.UNKNOWN: "Unknown", Severity.WARNING: "True, warning", Severity.OK: "True"}
 

@@ -13,6 +13,10 @@ namespaces:
   # true: cover only those labelled rayvitals.io/inject=true.
   optIn: false
 
+admission:
+  # warn: kubectl prints what is wrong with a spec. enforce: a request that brings in an error is denied.
+  mode: warn
+
 probes:
   # The kill switch: running probes go idle, and new pods get none.
   paused: false

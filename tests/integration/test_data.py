@@ -18,7 +18,7 @@ def test_objects_and_shared_paths_with_one_pod_that_has_no_client(kube, operator
         spec = ray.manifest["spec"]
         for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
             variables = [{"name": name, "value": value} for name, value in (s3.variables | stores.KEYS).items()]
-            group["template"]["spec"]["containers"][0]["env"] = variables
+            group["template"]["spec"]["containers"][0]["env"] += variables
         with ray:
             (worker,) = ray.workers
             (ray.head.site_packages / "pyarrow").symlink_to(Path(pyarrow.__file__).parent)

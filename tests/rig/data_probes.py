@@ -8,6 +8,7 @@ from builders import NOW, Cluster
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition
 from rayvitals.model.data_planner import DataPlanner
+from rayvitals.model.policy import Policy
 from rayvitals.model.sections.data import Data
 from rayvitals_probe import processes, views
 from rayvitals_probe.data.check import DataCheck
@@ -33,7 +34,7 @@ class DataProbes:
 
     def __init__(self, annotations, *pod_views):
         self.cluster = Cluster(workers=len(pod_views) - 1).annotated(annotations)
-        assert not self.cluster.state().policy.problems
+        assert self.cluster.state().policy != Policy()
         self.views = dict(zip(self.cluster.pods, pod_views, strict=True))
         self.checks = {name: DataCheck() for name in self.views}
         self.said = []  # every report and log line

@@ -19,6 +19,7 @@ CHECKED = {
     "ScratchAvailable",
     "DataAccessible",
     "ProcessesHealthy",
+    "SpecValid",
 }
 
 

@@ -116,9 +116,9 @@ class LoopbackOperator:
         """Applies the chart. The processes take their new arguments when they next start."""
         manifests = render_chart(self.kube, *helm_args)
         for manifest in manifests:
-            if manifest["kind"] == "MutatingWebhookConfiguration":
-                url = f"https://127.0.0.1:{self.webhook.tls_port}/inject"
-                manifest["webhooks"][0]["clientConfig"] = {"url": url}
+            for webhook in manifest.get("webhooks", ()):
+                path = webhook["clientConfig"]["service"]["path"]
+                webhook["clientConfig"] = {"url": f"https://127.0.0.1:{self.webhook.tls_port}{path}"}
             if manifest["kind"] == "Deployment":
                 (container,) = manifest["spec"]["template"]["spec"]["containers"]
                 getattr(self, container["name"]).arguments = list(container["args"])

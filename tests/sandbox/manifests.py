@@ -37,6 +37,7 @@ def _template(cluster_name, container_name):
     container = {
         "name": container_name,
         "image": RAY_IMAGE,
+        "env": [{"name": "RAY_AUTH_MODE", "value": "disabled"}],
         "resources": {"requests": {"cpu": "200m", "memory": "2Gi"}, "limits": {"memory": "2Gi"}},
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         "volumeMounts": [{"name": "ray-tmp", "mountPath": "/tmp/ray"}],

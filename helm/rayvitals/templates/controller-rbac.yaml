@@ -17,6 +17,10 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch]
+  # To say that a claim is missing, or cannot be shared.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch]
   # The owners' annotations.
   - apiGroups: [ray.io]
     resources: [rayjobs, rayservices]

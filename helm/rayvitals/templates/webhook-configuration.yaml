@@ -1,3 +1,24 @@
+{{- define "rayvitals.webhook" -}}
+{{- $root := first . -}}
+name: {{ last . }}.rayvitals.io
+admissionReviewVersions: [v1]
+# No caBundle: the webhook sets it, and a placeholder would show as drift in GitOps tools.
+clientConfig:
+  service:
+    name: {{ include "rayvitals.name" $root }}-webhook
+    namespace: {{ $root.Release.Namespace | quote }}
+    path: /{{ last . }}
+failurePolicy: Ignore
+timeoutSeconds: 2
+namespaceSelector:
+  matchExpressions:
+    {{- if $root.Values.namespaces.optIn }}
+    - {key: rayvitals.io/inject, operator: In, values: ["true"]}
+    {{- else }}
+    - {key: rayvitals.io/inject, operator: NotIn, values: ["false"]}
+    {{- end }}
+{{- end -}}
+
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -5,21 +26,7 @@ metadata:
   labels:
     {{- include "rayvitals.labels" . | nindent 4 }}
 webhooks:
-  - name: inject.rayvitals.io
-    admissionReviewVersions: [v1]
-    # No caBundle: the webhook sets it, and a placeholder would show as drift in GitOps tools.
-    clientConfig:
-      service:
-        name: {{ include "rayvitals.name" . }}-webhook
-        namespace: {{ .Release.Namespace | quote }}
-        path: /inject
-    failurePolicy: Ignore
-    timeoutSeconds: 2
-    # To take the probe out again if a later webhook strips its restartPolicy.
-    reinvocationPolicy: IfNeeded
-    # It writes the probe's ConfigMap.
-    sideEffects: NoneOnDryRun
-    rules:
+  - rules:
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [pods]
@@ -28,10 +35,24 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: ray.io/node-type, operator: In, values: [head, worker]}
-    namespaceSelector:
-      matchExpressions:
-        {{- if .Values.namespaces.optIn }}
-        - {key: rayvitals.io/inject, operator: In, values: ["true"]}
-        {{- else }}
-        - {key: rayvitals.io/inject, operator: NotIn, values: ["false"]}
-        {{- end }}
+    # To take the probe out again if a later webhook strips its restartPolicy.
+    reinvocationPolicy: IfNeeded
+    # It writes the probe's ConfigMap.
+    sideEffects: NoneOnDryRun
+    {{- include "rayvitals.webhook" (list . "inject") | nindent 4 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ include "rayvitals.name" . }}
+  labels:
+    {{- include "rayvitals.labels" . | nindent 4 }}
+webhooks:
+  - rules:
+      - apiGroups: [ray.io]
+        apiVersions: [v1]
+        resources: [rayclusters, rayjobs, rayservices]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    sideEffects: None
+    {{- include "rayvitals.webhook" (list . "validate") | nindent 4 }}

@@ -15,6 +15,13 @@ rules:
   - apiGroups: [""]
     resources: [limitranges, resourcequotas]
     verbs: [list]
+  # To check a spec against its claims and the namespace's egress rules.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list]
   # The probe's code, which must be there before the first pod.
   - apiGroups: [""]
     resources: [configmaps]
@@ -22,7 +29,7 @@ rules:
     verbs: [create, patch]
   # Its own caBundle.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
     verbs: [get, patch]
 ---

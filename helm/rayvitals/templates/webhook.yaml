@@ -25,6 +25,7 @@ spec:
       containers:
         - args:
             {{- include "rayvitals.args" $component | nindent 12 }}
+            - --admission-mode={{ .Values.admission.mode }}
             - --webhook-configuration={{ $name }}
             - --webhook-service={{ $name }}-webhook
             - --controller-service={{ $name }}-controller

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from rayvitals.kube import resources
 from rayvitals.kube.client import Conflict, Kube
+from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
 from rayvitals.runtime import pki, tls
@@ -39,7 +40,8 @@ class CertificateKeeper:
         if not files.items() <= stored.items():
             await self._store(files, secret)
         self._identity.adopt(files)
-        await self._publish_authority(base64.b64encode(files[pki.CA_CERT]).decode())
+        for kind in (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS):
+            await self._publish_authority(kind, base64.b64encode(files[pki.CA_CERT]).decode())
         self.is_trusted = True
 
     async def _store(self, files: dict[str, bytes], old: Json | None) -> None:
@@ -59,14 +61,14 @@ class CertificateKeeper:
             await self._kube.apply(resources.SECRETS, fields, manager=manager, force=False)
         log.info("Wrote the certificate Secret", extra={"secret": self._options.certificate_secret})
 
-    async def _publish_authority(self, bundle: str) -> None:
+    async def _publish_authority(self, kind: Resource, bundle: str) -> None:
         name = self._options.webhook_configuration
-        configuration = await self._kube.get(resources.MUTATING_WEBHOOKS, None, name)
+        configuration = await self._kube.get(kind, None, name)
         operations = [
             {"op": "add", "path": f"/webhooks/{index}/clientConfig/caBundle", "value": bundle}
             for index, webhook in enumerate(configuration.get("webhooks", ()))
             if webhook["clientConfig"].get("caBundle") != bundle
         ]
         if operations:
-            await self._kube.patch(resources.MUTATING_WEBHOOKS, None, name, operations)
-            log.info("Set the webhook's caBundle", extra={"configuration": name})
+            await self._kube.patch(kind, None, name, operations)
+            log.info("Set the webhook's caBundle", extra={"kind": kind.kind, "configuration": name})

@@ -1,4 +1,4 @@
-"""Asks the API for what the injector needs to know. A burst of pods shares one round of calls."""
+"""Asks the API for what the injector and the rules need to know. A burst of pods shares one round of calls."""
 
 import asyncio
 import logging
@@ -9,9 +9,10 @@ from rayvitals.admission.injector.context import Pins, Surroundings
 from rayvitals.kube import resources
 from rayvitals.kube.client import ApiError, Kube
 from rayvitals.kube.resources import Resource
-from rayvitals.model import objects, raypod
+from rayvitals.model import netpolicy, objects, raypod
 from rayvitals.model.base import Json
 from rayvitals.model.policy import Policy
+from rayvitals.rules.subject import Namespace
 from rayvitals.runtime import pki, probe_code
 from rayvitals.runtime.options import WebhookOptions
 from rayvitals.runtime.tls import Identity
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 SURROUNDINGS_TTL = 1.0
 PUBLISHED_TTL = 10.0
+NAMESPACE_DEADLINE = 0.7
 OWNERS = {resource.kind: resource for resource in (resources.RAY_JOBS, resources.RAY_SERVICES)}
 
 
@@ -76,6 +78,24 @@ class Lookups:
         sources = [objects.our_annotations(each) for each in (owner, cluster) if each]
         policy = Policy.from_annotations(*sources, self._options.default_annotations)
         return Surroundings(cluster=cluster, policy=policy, limit_ranges=limit_ranges, quotas=quotas)
+
+    async def namespace(self, name: str) -> Namespace:
+        """Never from a cache: a claim is often applied a moment before its cluster."""
+        defaults = self._options.default_annotations
+        try:
+            async with asyncio.timeout(NAMESPACE_DEADLINE):
+                claims, policies = await asyncio.gather(
+                    self._all(resources.CLAIMS, name), self._all(resources.NETWORK_POLICIES, name)
+                )
+        except (ApiError, TimeoutError) as error:
+            log.warning("Checked a spec without its claims", extra={"namespace": name, "error": repr(error)})
+            return Namespace(default_annotations=defaults)
+        return Namespace(
+            claims={claim["metadata"]["name"]: objects.access_modes(claim) for claim in claims},
+            has_no_other_claims=True,
+            network_policies=tuple(map(netpolicy.parse, policies)),
+            default_annotations=defaults,
+        )
 
     async def _all(self, resource: Resource, namespace: str) -> tuple[Json, ...]:
         return tuple([item async for item in self._kube.each(resource, namespace)])

@@ -25,12 +25,12 @@ async def run(options: WebhookOptions) -> None:
                 return "the certificate is not in place"
             return None if lookups.controller else "the controller's Service has not been found"
 
-        admission = AdmissionServer(lookups, paused=options.paused)
+        admission = AdmissionServer(lookups, paused=options.paused, enforces=options.admission_mode == "enforce")
         async with (
             serving.listening(admission.app, options.bind, options.tls_port, identity.context),
             serving.listening(serving.status_app(serving.new_registry(), why_unready), options.bind, options.http_port),
         ):
-            log.info("The webhook has started", extra={"paused": options.paused})
+            log.info("The webhook has started", extra={"paused": options.paused, "mode": options.admission_mode})
             await serving.until_signalled(
                 serving.repeat("keep the certificates", keeper.keep, tls.CHECK_INTERVAL),
                 serving.repeat("find the controller's Service", lookups.locate_controller, LOCATE_INTERVAL),

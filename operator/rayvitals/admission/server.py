@@ -2,55 +2,63 @@
 
 import asyncio
 import base64
+import functools
 import json
 import logging
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
 from rayvitals.admission.injector.inject import Injection, inject, rescue
 from rayvitals.admission.lookups import Lookups
+from rayvitals.admission.validation import Validator
 from rayvitals.kube.client import ApiError
 from rayvitals.model import raypod
 from rayvitals.model.base import Json
 
 log = logging.getLogger(__name__)
 
-MAX_REVIEW = 8 * 2**20
+# The API server takes 3 MiB. A review holds that twice, and it may write a character as six.
+MAX_REVIEW = 40 * 2**20
 DEADLINE = 1.5  # the API server waits for 2 s
 UNCHANGED = Injection([])
 
+# From a request to the fields of its response that differ from a plain "allowed".
+Answerer = Callable[[Json], Awaitable[Json]]
+
 
 class AdmissionServer:
-    def __init__(self, lookups: Lookups, *, paused: bool) -> None:
+    def __init__(self, lookups: Lookups, *, paused: bool, enforces: bool) -> None:
         self._lookups = lookups
         self._paused = paused
         self.app = web.Application(client_max_size=MAX_REVIEW)
-        self.app.router.add_post("/inject", self._handle)
+        for path, answerer in (("inject", self._patch), ("validate", Validator(lookups, enforces=enforces).answer)):
+            self.app.router.add_post(f"/{path}", functools.partial(self._handle, path, answerer))
 
-    async def _handle(self, http_request: web.Request) -> web.Response:
+    async def _handle(self, webhook: str, answerer: Answerer, http_request: web.Request) -> web.Response:
         try:
-            request = (await http_request.json())["request"]
+            request = json.loads(await http_request.read())["request"]
             response = {"uid": request["uid"], "allowed": True}
         except (ValueError, KeyError, TypeError, RecursionError):
             raise web.HTTPBadRequest(text="The body is not an AdmissionReview.\n") from None
-        injection = await self._inject_or_pass(request)
-        if injection.patch:
-            patch = base64.b64encode(json.dumps(injection.patch).encode()).decode()
-            response.update(patchType="JSONPatch", patch=patch)
-        if injection.skipped_because:
-            response["warnings"] = [f"rayvitals adds no probe to this pod, because {injection.skipped_because}"]
-        return web.json_response({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-
-    async def _inject_or_pass(self, request: Json) -> Injection:
-        where = {"namespace": request.get("namespace")}
+        where = {"webhook": webhook, "namespace": request.get("namespace")}
         try:
             async with asyncio.timeout(DEADLINE):
-                return await self._inject(request)
+                response |= await answerer(request)
         except (ApiError, TimeoutError) as error:
-            log.warning("Admitted a pod unchanged", extra={**where, "error": str(error) or "the API server is slow"})
+            log.warning("Admitted an object unchanged", extra={**where, "error": str(error) or "it took too long"})
         except Exception:
-            log.exception("Admitted a pod unchanged", extra=where)
-        return UNCHANGED
+            log.exception("Admitted an object unchanged", extra=where)
+        return web.json_response({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+
+    async def _patch(self, request: Json) -> Json:
+        injection = await self._inject(request)
+        answer: Json = {}
+        if injection.patch:
+            answer.update(patchType="JSONPatch", patch=base64.b64encode(json.dumps(injection.patch).encode()).decode())
+        if injection.skipped_because:
+            answer["warnings"] = [f"rayvitals adds no probe to this pod, because {injection.skipped_because}"]
+        return answer
 
     async def _inject(self, request: Json) -> Injection:
         if request["operation"] != "CREATE" or not (cluster := raypod.cluster_of(request["object"])):

@@ -2,9 +2,15 @@
 
 import argparse
 import importlib.metadata
+import io
+import os
+import signal
+import sys
 from collections.abc import Sequence
 
-from rayvitals.cli import servers
+from rayvitals.cli import lint, servers
+
+BROKEN_PIPE = 141  # what a shell shows for SIGPIPE, which Windows lacks
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,7 +19,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"rayvitals {importlib.metadata.version('rayvitals')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    lint.add(commands.add_parser("lint", help="check Ray manifests, with no cluster"))
     servers.add_controller(commands.add_parser("controller", help="run the controller (the Helm chart does this)"))
     servers.add_webhook(commands.add_parser("webhook", help="run the admission webhook (the Helm chart does this)"))
     arguments = parser.parse_args(argv)
-    return int(arguments.run(arguments))
+    # A terminal in a legacy code page must not turn a finding into a traceback.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        code = int(arguments.run(arguments))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as under `head`; without the dup2, Python complains again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    return code

@@ -24,7 +24,13 @@ def add_controller(parser: argparse.ArgumentParser) -> None:
 
 def add_webhook(parser: argparse.ArgumentParser) -> None:
     _add_shared(parser, tls_purpose="admission reviews")
-    _add(parser, "--webhook-configuration", "rayvitals", "the MutatingWebhookConfiguration whose caBundle to keep")
+    _add(parser, "--webhook-configuration", "rayvitals", "the two webhook configurations whose caBundle to keep")
+    parser.add_argument(
+        "--admission-mode",
+        choices=("warn", "enforce"),
+        default="warn",
+        help="whether a spec that cannot work is denied (default: warn)",
+    )
     _add(parser, "--webhook-service", "rayvitals-webhook", "the webhook's Service")
     _add(parser, "--controller-service", "rayvitals-controller", "the Service that probes report to")
     _add(parser, "--drain-seconds", 5.0, "how long to keep answering after SIGTERM", _seconds, "SECONDS")
@@ -96,14 +102,16 @@ def _address(text: str) -> tuple[str, int]:
 
 
 def _default_annotation(text: str) -> tuple[str, str]:
-    from rayvitals.model.policy import Policy
+    from rayvitals.model import policy
 
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
     key = PREFIX + name.removeprefix(PREFIX)
-    for problem in Policy.from_annotations({key: value}).problems:
-        raise argparse.ArgumentTypeError(problem.detail)
+    try:
+        policy.parse(key.removeprefix(PREFIX), value)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{key}: {error}") from None
     return key, value
 
 

@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from rayvitals.controller import conditions
+from rayvitals.controller.reviewing import Reviewer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.steadying import Steadier
 from rayvitals.controller.store import Store
@@ -40,6 +41,7 @@ class Evaluator:
         self._identity = identity
         self._due: dict[str, float] = {}
         self._steadiers: dict[str, Steadier] = {}
+        self._reviewers: dict[str, Reviewer] = {}
         self._warm_up_ends = 0.0
         self.planners: dict[str, Planner] = {}
         self.evaluations: dict[str, Evaluation] = {}
@@ -64,7 +66,7 @@ class Evaluator:
     def _evaluate(self, uid: str) -> None:
         cluster = self._store.clusters.get(uid)
         if cluster is None or cluster.deleting:
-            for table in (self._due, self._steadiers, self.planners, self.evaluations):
+            for table in (self._due, self._steadiers, self._reviewers, self.planners, self.evaluations):
                 table.pop(uid, None)
             return
         self._due[uid] = time.monotonic() + MAX_INTERVAL
@@ -101,6 +103,7 @@ class Evaluator:
         pods = store.pods.of(cluster.uid)
         last = self.evaluations.get(cluster.uid)
         faults = [fault for verdict in last.verdicts for fault in verdict.faults] if last else []
+        reviewer = self._reviewers.setdefault(cluster.uid, Reviewer(store, self._options.default_annotations))
         return ClusterState(
             now=now,
             pods=pods,
@@ -110,6 +113,7 @@ class Evaluator:
             network_policies=store.network_policies.of(cluster.namespace),
             template_images=cluster.template_images,
             policy=policy,
+            spec_findings=reviewer.findings(cluster),
             previous=conditions.statuses(cluster),
             standing=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),
             suspended=cluster.suspended,

@@ -53,6 +53,7 @@ class Store:
         self.clusters: dict[str, RayCluster] = {}
         self.pods: Owned[Member] = Owned()
         self.network_policies: Owned[NetworkPolicy] = Owned()  # by namespace
+        self.claims: Owned[tuple[str, tuple[str, ...]]] = Owned()  # by namespace: the name and the access modes
         self._services: Owned[tuple[str, HeadService]] = Owned()
         self._ready_slices: Owned[bool] = Owned()  # by Service
         self.reports: dict[str, Received] = {}
@@ -71,14 +72,12 @@ class Store:
             self.changed.add(uid)
         elif resource == resources.PODS:
             self._put_pod(item, now)
-        elif resource == resources.SERVICES:
-            if owner := raypod.controlling_owner(item, "RayCluster"):
-                self._services.put(owner["uid"], uid, (uid, objects.head_service(item)))
-        elif resource == resources.ENDPOINT_SLICES:
-            for service in metadata.get("ownerReferences", ())[:1]:
-                self._ready_slices.put(service["uid"], uid, objects.has_ready_endpoint(item))
+        elif resource in (resources.SERVICES, resources.ENDPOINT_SLICES):
+            self._put_routing(resource, item)
         elif resource == resources.NETWORK_POLICIES:
             self.network_policies.put(metadata["namespace"], uid, netpolicy.parse(item))
+        elif resource == resources.CLAIMS:
+            self.claims.put(metadata["namespace"], uid, (metadata["name"], objects.access_modes(item)))
         elif resource == resources.NAMESPACES:
             self._namespace_names[uid] = metadata["name"]
             self._namespace_labels[metadata["name"]] = uid, metadata["labels"][names.INJECT]
@@ -96,7 +95,7 @@ class Store:
         self._last_live.pop(uid, None)
         self.owner_annotations.pop(uid, None)
         self._touch([self.pods.remove(uid)])
-        for table in (self._services, self._ready_slices, self.network_policies):
+        for table in (self._services, self._ready_slices, self.network_policies, self.claims):
             table.remove(uid)
         namespace = self._namespace_names.pop(uid, None)
         if namespace and self._namespace_labels.get(namespace, ("",))[0] == uid:
@@ -127,6 +126,14 @@ class Store:
         while remembered and now - remembered[0].at > DEAD_POD_MEMORY:
             remembered.popleft()
         return tuple(remembered)
+
+    def _put_routing(self, resource: Resource, item: Json) -> None:
+        uid = item["metadata"]["uid"]
+        if resource == resources.ENDPOINT_SLICES:
+            for service in item["metadata"].get("ownerReferences", ())[:1]:
+                self._ready_slices.put(service["uid"], uid, objects.has_ready_endpoint(item))
+        elif owner := raypod.controlling_owner(item, "RayCluster"):
+            self._services.put(owner["uid"], uid, (uid, objects.head_service(item)))
 
     def _put_pod(self, pod: Json, now: float) -> None:
         cluster = raypod.cluster_of(pod)

@@ -22,6 +22,7 @@ SELECTORS = {
     resources.SERVICES: f"{names.NODE_TYPE}=head",
     resources.ENDPOINT_SLICES: f"{names.NODE_TYPE}=head",  # they bear their Service's labels
     resources.NETWORK_POLICIES: "",
+    resources.CLAIMS: "",
     resources.RAY_JOBS: "",
     resources.RAY_SERVICES: "",
     resources.RAY_CLUSTERS: "",  # last, so that none is judged before its pods and its owner are known

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 
-from rayvitals.judges import code, data, images, packages, probes, processes, scratch
+from rayvitals.judges import code, data, images, packages, probes, processes, scratch, spec
 from rayvitals.judges.network import dns, peers
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition, Severity, Status
@@ -24,6 +24,7 @@ JUDGES: dict[Condition, Judge] = {
     Condition.SCRATCH: scratch.judge,
     Condition.DATA: data.judge,
     Condition.PROCESSES: processes.judge,
+    Condition.SPEC: spec.judge,
 }
 NEEDS_NO_PROBE = {Condition.IMAGES}
 
@@ -33,13 +34,12 @@ PASSING = (reasons.STARTING, reasons.CONFIRMING)
 
 def judge_cluster(state: ClusterState) -> list[Verdict]:
     verdicts = [_conclude(state, condition, _findings(state, condition)) for condition in JUDGES]
-    # The spec itself is not checked, so SpecValid is written only to say that an annotation is bad.
-    if problems := [problem for problem in state.policy.problems if not _is_silenced(state, problem)]:
-        verdicts.append(Verdict.of(Condition.SPEC, problems))
     return [summary(verdicts), *verdicts]
 
 
 def _findings(state: ClusterState, condition: Condition) -> list[Finding]:
+    if condition is Condition.SPEC:  # it needs no pod, and may be why there is none
+        return list(JUDGES[condition](state))
     if state.suspended:
         return [Finding.of(reasons.SUSPENDED)]
     if state.paused and condition not in NEEDS_NO_PROBE:

@@ -88,8 +88,11 @@ def _reference(versions: list[Version], part: int) -> Version:
     def has_head(version: Version) -> bool:
         return any(copy.member.is_head for copy in version)
 
-    def progress(version: Version) -> tuple[int, int]:
-        return max(copy.tree.parts[part].newest for copy in version), version[0].tree.parts[part].files
+    def progress(version: Version) -> tuple[int, int, int]:
+        """What a pod fetches as it starts has that time, however old it is. So a later edit says most."""
+        times = [(copy.tree.parts[part].newest, copy.member.started_at or 0) for copy in version]
+        edited = max((newest for newest, started in times if newest > started + grace.RAY_GRACE), default=0)
+        return edited, version[0].tree.parts[part].files, max(times)[0]
 
     majority = max(versions, key=lambda version: (len(version), progress(version), has_head(version)))
     head = next(filter(has_head, versions), majority)

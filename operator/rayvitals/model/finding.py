@@ -11,12 +11,18 @@ from rayvitals.model.reasons import Reason
 # With the longest remedy, a message fits the 1,024 characters that an Event may have.
 MAX_DETAIL = 700
 
+FieldPath = tuple[str | int, ...]
+
 
 class Finding(Frozen):
     reason: Reason
     severity: Severity
     detail: str
     culprits: tuple[str, ...]
+    # Of a finding in a spec.
+    path: FieldPath = ()
+    value: str | None = None
+    own_fix: str = ""
 
     @classmethod
     def of(cls, reason: Reason, detail: str = "", culprits: Iterable[str] = ()) -> Self:
@@ -29,8 +35,19 @@ class Finding(Frozen):
         )
 
     @property
+    def fix(self) -> str:
+        return self.own_fix or self.reason.remedy
+
+    @property
+    def summary(self) -> str:
+        """The message, less the fix."""
+        if not self.path:
+            return self.detail
+        return text.field_path(self.path) + ("" if self.value is None else f' is "{self.value}"') + f": {self.detail}"
+
+    @property
     def message(self) -> str:
-        return f"{self.detail}. {self.reason.remedy}." if self.reason.remedy else f"{self.detail}."
+        return " ".join(text.sentence(each) for each in (self.summary, self.fix) if each)
 
     def in_retrospect(self) -> Self:
         """What was wrong with a pod that has since died."""

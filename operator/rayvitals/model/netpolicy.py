@@ -1,4 +1,4 @@
-"""Which NetworkPolicies could be to blame. Their rules are not evaluated: the network plugin has the last word."""
+"""Which NetworkPolicies could be to blame. The network plugin has the last word on what they allow."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,6 +15,10 @@ class NetworkPolicy:
     selector: Json
     directions: frozenset[str]
     wide_open: frozenset[str] = frozenset()  # the directions in which it has a rule that allows everything
+    egress: tuple[Json, ...] = ()
+
+    def limits(self, labels: Mapping[str, str], direction: Direction) -> bool:
+        return direction in self.directions and self.selects(labels)
 
     def selects(self, labels: Mapping[str, str]) -> bool:
         exact = self.selector.get("matchLabels", {}).items() <= labels.items()
@@ -35,10 +39,11 @@ def parse(resource: Json) -> NetworkPolicy:
         selector=spec.get("podSelector", {}),
         directions=directions,
         wide_open=frozenset(direction for direction in directions if {} in spec.get(direction.lower(), ())),
+        egress=tuple(spec.get("egress", ())),
     )
 
 
 def limiting(policies: Iterable[NetworkPolicy], labels: Mapping[str, str], direction: Direction) -> list[str]:
     """Policies add up, so one that allows everything clears the others."""
-    applying = [policy for policy in policies if direction in policy.directions and policy.selects(labels)]
+    applying = [policy for policy in policies if policy.limits(labels, direction)]
     return [] if any(direction in policy.wide_open for policy in applying) else [policy.name for policy in applying]

@@ -8,6 +8,7 @@ from rayvitals.model import health, names, raypod, storage
 from rayvitals.model.base import Json
 from rayvitals.model.state import HeadService, Member, Refusal, Sidecar, Versions
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _VERSIONS = r"was started with:\s+Ray: (\d[\w.+-]{0,40})\s+Python: (\d[\w.+-]{0,40})"
 _VERSION_MISMATCH = re.compile(rf"Version mismatch: The cluster {_VERSIONS}\s+This process on .{{0,200}}?{_VERSIONS}")
 
@@ -25,6 +26,7 @@ class RayCluster:
     deleting: bool
     template_images: dict[str, str]
     conditions: list[Json]  # ours alone
+    manifest: Json  # what the rules read
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -56,7 +58,21 @@ def ray_cluster(resource: Json) -> RayCluster:
         deleting="deletionTimestamp" in metadata,
         template_images=_template_images(resource.get("spec", {})),
         conditions=[condition for condition in conditions if condition["type"].startswith(names.PREFIX)],
+        manifest={
+            "kind": "RayCluster",
+            "metadata": {
+                "name": metadata["name"],
+                "labels": metadata.get("labels", {}),
+                "annotations": {k: v for k, v in metadata.get("annotations", {}).items() if k != LAST_APPLIED},
+            },
+            "spec": resource.get("spec", {}),
+        },
     )
+
+
+def access_modes(claim: Json) -> tuple[str, ...]:
+    """A bound claim has those of its volume, which may be more than it asked for."""
+    return tuple(claim.get("status", {}).get("accessModes") or claim["spec"].get("accessModes", ()))
 
 
 def _template_images(spec: Json) -> dict[str, str]:

@@ -1,6 +1,6 @@
-"""What the annotations ask for. They are users' input: a bad one is named and passed over, never fatal."""
+"""What the annotations ask for. They are users' input: a bad one is passed over, and the rules name it."""
 
-import difflib
+import contextlib
 import re
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
@@ -8,12 +8,10 @@ from typing import Literal, Self
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from rayvitals.model import addresses, lists, locations, quantity, reasons
+from rayvitals.model import addresses, lists, locations, quantity, text
 from rayvitals.model.base import Frozen
-from rayvitals.model.finding import Finding
 from rayvitals.model.names import PREFIX
 
-MAX_PROBLEMS = 10
 MAX_ENDPOINTS = 8
 
 
@@ -43,7 +41,6 @@ class Policy(Frozen):
     scratch_min_free: Headroom | None = None
     data_paths: tuple[str, ...] = ()
     shared_paths: tuple[str, ...] = ()
-    problems: tuple[Finding, ...] = ()
 
     @property
     def declares_object_uris(self) -> bool:
@@ -52,22 +49,12 @@ class Policy(Frozen):
     @classmethod
     def from_annotations(cls, *sources: Mapping[str, str]) -> Self:
         """For each annotation, the first source that has it replaces the others."""
-        declared = {
-            key.removeprefix(PREFIX): value.strip()
-            for source in reversed(sources)
-            for key, value in source.items()
-            if key.startswith(PREFIX)
-        }
+        declared = {key: value for source in reversed(sources) for key, value in source.items()}
         fields: dict[str, object] = {}
-        problems: list[Finding] = []
-        for name, value in sorted(declared.items()):
-            if name not in _PARSERS and len(problems) >= MAX_PROBLEMS:
-                continue
-            try:
-                fields[name.replace("-", "_")] = _parser_of(name)(value)
-            except ValueError as error:
-                problems.append(Finding.of(reasons.INVALID_ANNOTATION, f"{PREFIX}{name}: {error}"))
-        return cls.model_validate({**fields, "problems": problems})
+        for name in _PARSERS:
+            with contextlib.suppress(KeyError, ValueError):
+                fields[name.replace("-", "_")] = parse(name, declared[PREFIX + name])
+        return cls.model_validate(fields)
 
 
 def _one_of(value: str, *choices: str) -> str:
@@ -135,10 +122,12 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "data-paths": locations.parse,
     "shared-paths": locations.parse,
 }
+ANNOTATIONS = tuple(_PARSERS)
 
 
-def _parser_of(name: str) -> Callable[[str], object]:
+def parse(name: str, value: str) -> object:
+    """One annotation, without its prefix. A ValueError says what is wrong, in words for the user."""
     if name not in _PARSERS:
-        close = difflib.get_close_matches(name, _PARSERS, n=1)
-        raise ValueError("there is no such annotation" + (f"; the nearest is {close[0]}" if close else ""))
-    return _PARSERS[name]
+        close = text.nearest(name, _PARSERS)
+        raise ValueError("there is no such annotation" + (f" (did you mean {close}?)" if close else ""))
+    return _PARSERS[name](value.strip())

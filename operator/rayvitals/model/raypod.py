@@ -57,7 +57,7 @@ def ray_settings(pod: Json) -> RaySettings:
         worker_ports=_worker_ports(flags, env),
         raylet_ports=tuple(filter(None, (_port(flags.get(flag, ""), env) for flag in RAYLET_PORT_FLAGS))),
         temp_dir=_temp_dir(flags.get("temp-dir"), env if is_head else {}),
-        spill_dirs=_spill_dirs(flags.get("object-spilling-directory"), start, env),
+        spill_dirs=spill_dirs(flags.get("object-spilling-directory"), start, env),
         store_dir=_plain_path(flags.get("plasma-directory")),
         threshold=_share(env.get("RAY_local_fs_capacity_threshold")),
         configured_threshold=_share(_configured("local_fs_capacity_threshold", start)),
@@ -112,7 +112,7 @@ def _share(text: str | None) -> float | None:
     return (min(float(text), 1.0) or None) if text and is_number else None
 
 
-def _spill_dirs(flag: str | None, start: str, env: dict[str, str]) -> tuple[str, ...]:
+def spill_dirs(flag: str | None, start: str, env: dict[str, str]) -> tuple[str, ...]:
     """The first that is set, in Ray's order."""
     chosen = (
         flag

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rayvitals.model.conditions import Condition, Status
+from rayvitals.model.finding import Finding
 from rayvitals.model.health import Health
 from rayvitals.model.netpolicy import NetworkPolicy
 from rayvitals.model.policy import Policy
@@ -114,6 +115,7 @@ class ClusterState:
     network_policies: tuple[NetworkPolicy, ...] = ()
     template_images: Mapping[str, str] = field(default_factory=dict)  # by group
     policy: Policy = field(default_factory=Policy)
+    spec_findings: tuple[Finding, ...] = ()
     previous: Mapping[Condition, Status] = field(default_factory=dict)
     standing: frozenset[tuple[str, str]] = frozenset()  # the last evaluation's faults, as (reason, pod name)
     suspended: bool = False

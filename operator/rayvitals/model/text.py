@@ -1,5 +1,7 @@
 """Builds messages. Much of what they quote comes from pods and annotations, so it is made harmless here."""
 
+import difflib
+import re
 from collections.abc import Iterable
 
 NAMED = 3
@@ -15,3 +17,23 @@ def few(items: Iterable[str], separator: str = ", ", most: int = NAMED) -> str:
 def one_line(text: str, limit: int) -> str:
     printable = "".join(character if character.isprintable() else " " for character in text[: limit + 1])
     return printable if len(printable) <= limit else printable[: limit - 3] + "..."
+
+
+def sentence(words: str) -> str:
+    return words if words.endswith("?") else f"{words}."
+
+
+def field_path(path: Iterable[str | int]) -> str:
+    """As kubectl's own errors write it."""
+    steps = (
+        f".{step}" if isinstance(step, str) and re.fullmatch(r"[\w-]{1,80}", step) else f"[{one_line(str(step), 80)}]"
+        for step in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """For "did you mean". Case does not count."""
+    by_folded = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(word[:100].lower(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[close[0]] if close else None

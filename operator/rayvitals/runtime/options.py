@@ -22,6 +22,7 @@ class ControllerOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookOptions(Options):
+    admission_mode: str
     webhook_configuration: str
     webhook_service: str
     controller_service: str

@@ -19,7 +19,6 @@ def test_a_healthy_cluster_raises_nothing(workers):
     verdicts = Cluster(workers).verdicts()
     assert {verdict.status for verdict in verdicts.values()} == {"True"}
     assert [finding for verdict in verdicts.values() for finding in verdict.faults] == []
-    assert "SpecValid" not in verdicts
 
 
 @pytest.mark.parametrize("condition", [*PROBED, "Healthy"])

@@ -1,12 +1,14 @@
+import re
 from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from manifests_to_lint import annotated, findings
 from rayvitals.model import quantity
 from rayvitals.model.lists import split_list
-from rayvitals.model.policy import Policy
+from rayvitals.model.policy import Policy, parse
 
 NAMES = ["inject", "view", "ignore", "ignore-packages", "scratch-paths", "scratch-min-free", "endpoints", "data-paths"]
 NAMES += ["require-packages", "code-paths", "shared-paths"]
@@ -44,22 +46,19 @@ def test_lists_split_on_commas_and_lines_but_not_inside_a_range():
         ("require-packages", "git+https://token@example.test/x", '"git+https://..." is not a package'),
         ("code-paths", "/run/secrets/x", "system or secret mount"),
         ("ignore", "scratch low", "not a reason"),
-        ("ignore-package", "x", "the nearest is ignore-packages"),
+        ("ignore-package", "x", "did you mean ignore-packages"),
     ],
 )
 def test_a_bad_annotation_is_named_and_the_others_still_apply(name, value, complaint):
-    parsed = policy({name: value, "view": "live"})
-    (problem,) = parsed.problems
-    assert problem.reason.name == "InvalidAnnotation"
-    assert problem.message.startswith(f"rayvitals.io/{name}: ")
-    assert complaint in problem.message
-    assert parsed == Policy(view="live", problems=parsed.problems)
+    with pytest.raises(ValueError, match=re.escape(complaint)):
+        parse(name, value)
+    assert policy({name: value, "view": "live"}) == Policy(view="live")
 
 
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.dictionaries(st.sampled_from(NAMES) | st.text(), st.text() | st.from_regex(r"[0-9.e%GiMk/ ,+-]{0,12}")))
 def test_no_annotation_can_crash_the_parser_or_break_a_line(annotations):
-    assert all(problem.message.isprintable() for problem in policy(annotations).problems)
+    assert all(finding.message.isprintable() for finding in findings(annotated(annotations)))
 
 
 @pytest.mark.parametrize(

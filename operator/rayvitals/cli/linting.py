@@ -1,0 +1,116 @@
+"""Puts manifests through the rules, and renders what they find. Pure."""
+
+import json
+from collections import ChainMap, defaultdict
+from typing import NamedTuple
+
+from rayvitals.cli.manifests import Manifest
+from rayvitals.cli.terminal import Paint
+from rayvitals.model import text
+from rayvitals.model.base import Json
+from rayvitals.model.conditions import Severity
+from rayvitals.model.finding import Finding
+from rayvitals.model.netpolicy import NetworkPolicy
+from rayvitals.rules import review
+from rayvitals.rules.fields import Field
+from rayvitals.rules.subject import KINDS, Namespace
+
+CLAIM, POLICY = "PersistentVolumeClaim", "NetworkPolicy"
+WANTED = (*KINDS, CLAIM, POLICY)
+
+Scope = tuple[str, str]  # a namespace, or else a file
+
+
+class Result(NamedTuple):
+    manifest: Manifest
+    findings: list[Finding]
+
+
+def lint(manifests: list[Manifest]) -> list[Result]:
+    claims: dict[Scope, dict[str, tuple[str, ...]]] = defaultdict(dict)
+    policies: dict[Scope, list[NetworkPolicy]] = defaultdict(list)
+    for manifest in manifests:
+        root, (kind, namespace, name) = Field(manifest.resource), _identity(manifest)
+        if kind == CLAIM:
+            modes = tuple(mode.text for mode in root["spec"]["accessModes"].items)
+            claims[namespace, ""][name] = claims[_scope(manifest)][name] = modes
+        elif kind == POLICY and root["apiVersion"].text.startswith("networking.k8s.io/"):
+            policies[_scope(manifest)].append(_policy(name, root["spec"]))
+    results = []
+    for manifest in manifests:
+        (kind, namespace, _), scope = _identity(manifest), _scope(manifest)
+        if kind in KINDS and (Field(manifest.resource)["apiVersion"].text or "ray.io/").startswith("ray.io/"):
+            known = Namespace(
+                claims=ChainMap(claims[scope], claims[namespace, ""]), network_policies=tuple(policies[scope])
+            )
+            findings = review.review(manifest.resource, known)
+            results.append(Result(manifest, sorted(findings, key=lambda finding: manifest.line_of(finding.path))))
+    return results
+
+
+def _scope(manifest: Manifest) -> Scope:
+    """Files that name no namespace may be meant for different ones."""
+    _, namespace, _ = _identity(manifest)
+    return namespace, "" if namespace else manifest.file
+
+
+def _identity(manifest: Manifest) -> tuple[str, str, str]:
+    metadata = Field(manifest.resource)["metadata"]
+    return manifest.resource["kind"], metadata["namespace"].text, metadata["name"].text or metadata["generateName"].text
+
+
+def _policy(name: str, spec: Field) -> NetworkPolicy:
+    """With the API server's defaults."""
+    terms = [
+        {"key": term["key"].text, "operator": term["operator"].text, "values": [v.text for v in term["values"].items]}
+        for term in spec["podSelector"]["matchExpressions"].items
+    ]
+    egress = tuple(rule.value or {} for rule in spec["egress"].items)
+    directions = [each.text for each in spec["policyTypes"].items] or ["Egress"] * bool(egress)
+    selector = {"matchLabels": spec["podSelector"]["matchLabels"].texts, "matchExpressions": terms}
+    return NetworkPolicy(name=name, selector=selector, directions=frozenset(directions), egress=egress)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'s' * (number != 1)}"
+
+
+def as_text(results: list[Result], paint: Paint) -> str:
+    lines = []
+    for manifest, findings in results:
+        kind, _, name = _identity(manifest)
+        for finding in findings:
+            place = text.one_line(f"{manifest.file}:{manifest.line_of(finding.path)}", 4096)
+            title = paint(f"{finding.severity} {finding.reason.name}", finding.severity)
+            lines += [
+                f"{place}: {title} in {kind} {text.one_line(name, 80)}".rstrip(),
+                f"    {text.sentence(finding.summary)}",
+                f"    {text.sentence(finding.fix)}",
+            ]
+    severities = [finding.severity for result in results for finding in result.findings]
+    counts = (_count(severities.count(severity), severity) for severity in (Severity.ERROR, Severity.WARNING))
+    return "\n".join(
+        [*lines, *[""] * bool(lines), f"{_count(len(results), 'Ray object')} checked: {', '.join(counts)}."]
+    )
+
+
+def as_json(results: list[Result]) -> str:
+    def described(manifest: Manifest) -> Json:
+        kind, namespace, name = _identity(manifest)
+        return {"file": manifest.file, "kind": kind, "namespace": namespace or None, "name": name}
+
+    findings = [
+        {
+            "reason": finding.reason.name,
+            "severity": finding.severity,
+            "message": finding.message,
+            **described(manifest),
+            "line": manifest.line_of(finding.path),
+            "path": text.field_path(finding.path),
+            "value": finding.value,
+            "fix": finding.fix,
+        }
+        for manifest, each in results
+        for finding in each
+    ]
+    return json.dumps({"findings": findings, "objects": [described(result.manifest) for result in results]}, indent=2)

@@ -1,0 +1,17 @@
+"""Colour, on a terminal only."""
+
+import os
+from collections.abc import Callable
+from typing import TextIO
+
+from rayvitals.model.conditions import Severity
+
+Paint = Callable[[str, Severity], str]
+
+_COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.UNKNOWN: "1;36", Severity.OK: "32"}
+
+
+def painter(stream: TextIO) -> Paint:
+    if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        return lambda text, severity: f"\x1b[{_COLOURS[severity]}m{text}\x1b[0m"
+    return lambda text, _: text

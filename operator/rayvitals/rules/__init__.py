@@ -1,0 +1,1 @@
+"""What is wrong with a spec. One set of pure rules serves the webhook, the SpecValid condition and `rayvitals lint`."""

@@ -1,0 +1,81 @@
+"""What an admission request is answerable for. A webhook that gets in the way of a running cluster does harm."""
+
+from collections.abc import Hashable
+
+from rayvitals.model import raypod
+from rayvitals.model.base import Json
+from rayvitals.model.conditions import Severity
+from rayvitals.model.finding import Finding
+from rayvitals.rules import review
+from rayvitals.rules.subject import KINDS, Subject
+
+SCALING = ("replicas", "scaleStrategy", "suspend")
+BOUNDS = ("minReplicas", "maxReplicas")
+SUSPENSION = ("suspend", "idleSuspend")
+
+
+def is_exempt(new: Json, old: Json | None) -> bool:
+    """Of the first two, the owner has been reviewed and the object is leaving. Kueue edits templates as it suspends."""
+    if raypod.controlling_owner(new, *KINDS) or "deletionTimestamp" in new["metadata"]:
+        return True
+    if old is None:
+        return False
+    was, now = (each.get("spec") or {} for each in (old, new))
+    if any(bool(was.get(key)) != bool(now.get(key)) for key in SUSPENSION):
+        return True
+    annotations = [each["metadata"].get("annotations") or {} for each in (old, new)]
+    return was == now and annotations[0] == annotations[1]
+
+
+def is_autoscaling(new: Json, old: Json) -> bool:
+    """It happens often, and nobody reads its warnings. kubectl would have changed its own annotation."""
+    is_annotated_alike = new["metadata"].get("annotations") == old["metadata"].get("annotations")
+    return is_annotated_alike and _scaled_like(new, old).get("spec") == new.get("spec")
+
+
+def introduced(subject: Subject, findings: list[Finding], old: Json | None) -> list[Finding]:
+    """The errors that the old object would not have at the new one's size."""
+    errors = [each for each in findings if each.severity is Severity.ERROR]
+    if not errors or old is None:
+        return errors
+    before = Subject(_scaled_like(subject.root.value, old), subject.namespace)
+    known = {_identity(before, each) for each in review.every_finding(before) if each.severity is Severity.ERROR}
+    return [each for each in errors if _identity(subject, each) not in known]
+
+
+def _identity(subject: Subject, finding: Finding) -> Hashable:
+    """Without the indices, which move when a group or a variable is added before it."""
+    steps: list[Hashable] = []
+    node = subject.root.value
+    for step in finding.path:
+        try:
+            node = node[step]
+        except (LookupError, TypeError):
+            node = None
+        item = node if isinstance(node, dict) else {}
+        steps.append(step if isinstance(step, str) else item.get("groupName") or item.get("name"))
+    return finding.reason.name, tuple(steps), finding.value, None if finding.value else finding.detail
+
+
+def _cluster_spec(resource: Json) -> Json:
+    spec: Json = resource.get("spec") or {}
+    for step in KINDS[resource["kind"]]:
+        spec = spec.get(step) or {}
+    return spec
+
+
+def _scaled_like(new: Json, old: Json) -> Json:
+    sizes = {group.get("groupName"): group for group in _cluster_spec(new).get("workerGroupSpecs") or ()}
+
+    def scaled(group: Json) -> Json:
+        size = sizes.get(group.get("groupName"), group)
+        # Crossed bounds are no scaling: they stop KubeRay.
+        keys = (*SCALING, *BOUNDS) if 0 <= size.get("minReplicas", 0) <= size.get("maxReplicas", 2**31) else SCALING
+        return {key: group[key] for key in group if key not in keys} | {key: size[key] for key in keys if key in size}
+
+    def replaced(node: Json, steps: tuple[str, ...]) -> Json:
+        if not steps:
+            return node | {"workerGroupSpecs": [*map(scaled, node["workerGroupSpecs"])]}
+        return node | {steps[0]: replaced(node[steps[0]], steps[1:])}
+
+    return replaced(old, ("spec", *KINDS[old["kind"]])) if _cluster_spec(old).get("workerGroupSpecs") else old

@@ -1,0 +1,58 @@
+"""Our own annotations."""
+
+from collections.abc import Iterator
+
+from rayvitals.model import names, policy, reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.text import nearest
+from rayvitals.rules.fields import Field
+from rayvitals.rules.subject import Subject
+
+MAX_PROBLEMS = 20
+_FAULTS = {reason.name for reason in reasons.CATALOGUE if reason.severity.is_fault}
+_REASONS = {reason.name for reason in reasons.CATALOGUE}
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    ours = [(key, field) for key, field in subject.annotations.entries.items() if _is_meant_for_us(key)]
+    for key, field in ours[:MAX_PROBLEMS]:
+        # The complaint quotes what is safe to show of the value.
+        yield from (finding.model_copy(update={"value": None}) for finding in _problems(key, field))
+    templates = (group.metadata[kind] for group in subject.groups for kind in ("annotations", "labels"))
+    for place in (subject.metadata["labels"], *templates):
+        for key, field in place.entries.items():
+            if key.startswith(names.PREFIX):
+                finding = field.finding(reasons.MISPLACED_ANNOTATION, "it is not read here")
+                yield finding.model_copy(update={"value": None})
+
+
+def _is_meant_for_us(key: str) -> bool:
+    prefix, _, name = key.rpartition("/")
+    is_near = "vital" in key.lower() and nearest(prefix or key[:12], [names.PREFIX], cutoff=0.7)
+    is_mistyped = name in policy.ANNOTATIONS and nearest(prefix, [names.PREFIX], cutoff=0.8)
+    return bool(is_near or is_mistyped)
+
+
+def _problems(key: str, field: Field) -> Iterator[Finding]:
+    if not key.startswith(names.PREFIX):
+        meant = nearest(key, (names.PREFIX + name for name in policy.ANNOTATIONS))
+        fix = f"Did you mean {meant}?" if meant else ""
+        yield field.finding(reasons.INVALID_ANNOTATION, f"our annotations start with {names.PREFIX}", fix)
+        return
+    name = key.removeprefix(names.PREFIX)
+    if name not in policy.ANNOTATIONS:
+        meant = nearest(name, policy.ANNOTATIONS)
+        fix = f"Did you mean {names.PREFIX}{meant}?" if meant else "Remove it"
+        yield field.finding(reasons.INVALID_ANNOTATION, "there is no such annotation", fix)
+        return
+    try:
+        parsed = policy.parse(name, field.text)
+    except ValueError as error:
+        yield field.finding(reasons.INVALID_ANNOTATION, str(error))
+        return
+    for reason in parsed[:MAX_PROBLEMS] if name == "ignore" and isinstance(parsed, tuple) else ():
+        if reason not in _FAULTS:
+            problem = f"{reason} is no error or warning" if reason in _REASONS else f"there is no reason {reason}"
+            meant = None if reason in _REASONS else nearest(reason, _FAULTS)
+            fix = f"Did you mean {meant}?" if meant else "Remove it"
+            yield field.finding(reasons.INVALID_ANNOTATION, problem, fix, is_sure=False)

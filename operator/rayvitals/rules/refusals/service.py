@@ -1,0 +1,57 @@
+"""A RayService's own options."""
+
+import re
+from collections.abc import Iterator
+
+from rayvitals.model.finding import Finding
+from rayvitals.rules.fields import Field
+from rayvitals.rules.refusals.common import below, refusal, refusals
+from rayvitals.rules.subject import Subject
+
+TIMEOUT = "ray.io/initializing-timeout"
+INCREMENTAL = "NewClusterWithIncrementalUpgrade"
+# Unlike a RayCluster's, these are no enum of the CRD.
+STRATEGIES = ("NewCluster", INCREMENTAL, "None")
+# Whole seconds, or a Go duration. Go knows both the micro sign and the letter mu.
+DURATION = re.compile(r"\+?(?:[0-9]++|(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[nu\u00b5\u03bcm]s|[smh]))++)")
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    spec, timeout = subject.root["spec"], subject.annotations[TIMEOUT]
+    strategy, name = spec["upgradeStrategy"]["type"], subject.head.field["headService"]["metadata"]["name"]
+    is_positive = DURATION.fullmatch(timeout.text) and re.search("[1-9]", timeout.text)
+    yield from refusals(
+        (timeout.text and not is_positive, timeout, "what is not a positive duration", "Write it as 600, 90s or 1h30m"),
+        (name.text, name, "a name for the head Service of a RayService", "Remove it"),
+        (
+            strategy and strategy.text not in STRATEGIES,
+            strategy,
+            "an unknown strategy",
+            f"Use one of {', '.join(STRATEGIES)}",
+        ),
+    )
+    yield from below(0, spec["rayClusterDeletionDelaySeconds"])
+    if strategy.text == INCREMENTAL:
+        if not subject.autoscales:
+            switch = subject.cluster["enableInTreeAutoscaling"]
+            yield refusal(switch, "an incremental upgrade without autoscaling", "Set it to true")
+        yield from _incremental(spec["upgradeStrategy"]["clusterUpgradeOptions"])
+
+
+def _incremental(options: Field) -> Iterator[Finding]:
+    lacking = "an incremental upgrade without this"
+    if not options:
+        yield refusal(options, lacking, "Add it, with gatewayClassName, stepSizePercent and intervalSeconds")
+        return
+    surge, step = options["maxSurgePercent"], options["stepSizePercent"]
+    interval, gateway = options["intervalSeconds"], options["gatewayClassName"]
+    surge_percent, step_percent = 100 if surge.number is None else surge.number, step.number or 0
+    yield from refusals(
+        (not gateway.text, gateway, lacking, "Name a GatewayClass"),
+        (not interval, interval, lacking, "Set the seconds between steps"),
+        (not step, step, lacking, "Set the percentage of traffic that a step moves"),
+        (not 0 <= surge_percent <= 100, surge, "what is not a percentage", "Use 0 to 100"),
+        (not 0 <= step_percent <= 100, step, "what is not a percentage", "Use 0 to 100"),
+        (0 <= surge_percent < step_percent <= 100, step, "a step larger than maxSurgePercent", "Lower it"),
+    )
+    yield from below(1, interval)

@@ -1,0 +1,110 @@
+"""Each of `rayStartParams` by itself: its name, what the shell makes of it, and its type."""
+
+import contextlib
+import json
+import math
+import re
+from collections.abc import Iterator
+
+from rayvitals.model import quantity, reasons, text
+from rayvitals.model.finding import Finding
+from rayvitals.rules import flags, shell
+from rayvitals.rules.fields import Field
+from rayvitals.rules.groups import TAKE_BOOLEANS, Group
+from rayvitals.rules.subject import Subject
+
+BUILT_IN_RESOURCES = {
+    "CPU": "num-cpus",
+    "GPU": "num-gpus",
+    "memory": "memory",
+    "object_store_memory": "object-store-memory",
+}
+PATTERNS = {
+    "port": (r"\+?\d{1,5}", "a port"),
+    "bytes": (r"\+?\d(_?\d){0,30}", "a whole number of bytes"),
+    "count": (r"\+?\d{1,18}", "a whole number"),
+    "number": (r"\+?(\d+\.?\d*|\.\d+)", "a number"),
+    "boolean": (r"(?i)true|false|t|f|yes|no|y|n|on|off|1|0", "true or false"),
+    "ports": (r" *\d{1,5} *(, *\d{1,5} *)*+", "ports with commas between them"),
+}
+QUOTE_JSON = """Make single quotes part of the value, as in "'{\\"key\\": 1}'\""""
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    for group in subject.groups:
+        for name, field in group.params.items():
+            if name not in flags.TYPES:
+                yield from _unknown(subject, group, name, field)
+            elif name in flags.HEAD_ONLY and not group.is_head:
+                yield field.finding(reasons.HEAD_ONLY_PARAM, "`ray start` takes it only on the head")
+            else:
+                yield from _value(name, field)
+
+
+def _unknown(subject: Subject, group: Group, name: str, field: Field) -> Iterator[Finding]:
+    version = subject.ray_version(group)
+    if name in flags.REMOVED:
+        if version and version >= flags.KNOWN_RAY:
+            yield field.finding(reasons.UNKNOWN_PARAM, "`ray start` no longer has this flag")
+        return
+    spelled = re.sub("[_.]|(?<=[a-z])(?=[A-Z])", "-", name[:100]).strip("-")
+    close = text.nearest(spelled, flags.TYPES, cutoff=0.75)
+    # A Ray that is newer than these rules may have it.
+    is_sure = bool((version and version <= flags.KNOWN_RAY) or text.nearest(spelled, flags.TYPES, cutoff=0.85))
+    problem = "`ray start` has no such flag" if is_sure else "`ray start` had no such flag as of Ray 2.61"
+    yield field.finding(reasons.UNKNOWN_PARAM, problem, f"Did you mean {close}?" if close else "", is_sure=is_sure)
+
+
+def _value(name: str, field: Field) -> Iterator[Finding]:
+    kind, written = flags.TYPES[name], field.text
+    if kind == "switch":
+        if written.lower() != "true":
+            yield field.finding(reasons.INVALID_PARAM, "this flag takes no value", 'Write "true" or "false"')
+        return
+    if written.lower() == "true" and name not in TAKE_BOOLEANS:
+        yield field.finding(reasons.INVALID_PARAM, "KubeRay passes it as a bare flag, but it needs a value")
+        return
+    if re.search(r"\$[({]|`", written):  # anything goes inside these
+        return
+    try:
+        value = shell.word(written)
+    except shell.Broken as how:
+        fix = QUOTE_JSON if kind == "json" else ""
+        yield field.finding(reasons.PARAM_BREAKS_SHELL, f"KubeRay does not quote it, so the shell {how}", fix)
+        return
+    if not shell.is_expanded(written):
+        yield from _json(name, field, value) if kind == "json" else _scalar(kind, field, value)
+
+
+def _scalar(kind: str, field: Field, value: str) -> Iterator[Finding]:
+    pattern, expected = PATTERNS.get(kind, ("(?s).*", ""))
+    if re.fullmatch(pattern, value) and not (kind == "port" and int(value) >= 2**16):
+        return
+    fix = ""
+    if kind in ("bytes", "count"):
+        with contextlib.suppress(ValueError):
+            meant = quantity.parse(re.sub("(?<=[MGTi])B$", "", value))
+            fix = f'Write "{math.ceil(meant)}"'
+    yield field.finding(reasons.INVALID_PARAM, f"`ray start` takes {expected}", fix)
+
+
+def _mapping(value: str) -> dict[str, object] | None:
+    try:
+        parsed = json.loads(value)
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def _json(name: str, field: Field, value: str) -> Iterator[Finding]:
+    parsed = _mapping(value)
+    if parsed is None and _mapping(field.text):
+        yield field.finding(reasons.PARAM_BREAKS_SHELL, "the shell removes the quotes that JSON needs", QUOTE_JSON)
+    elif parsed is None:
+        yield field.finding(reasons.INVALID_PARAM, "after the shell, it is not a JSON object", QUOTE_JSON)
+    elif name == "resources":
+        for resource in sorted(parsed.keys() & BUILT_IN_RESOURCES.keys())[:1]:
+            fix = f"Use {BUILT_IN_RESOURCES[resource]}"
+            yield field.finding(reasons.INVALID_PARAM, f"{resource} cannot be a custom resource", fix)
+        if not all(isinstance(amount, int | float) and amount >= 0 for amount in parsed.values()):
+            yield field.finding(reasons.INVALID_PARAM, "each resource needs a number that is not negative")

@@ -1,0 +1,104 @@
+"""The groups, and the pod templates that KubeRay fills in."""
+
+import re
+from collections.abc import Iterator
+
+from rayvitals.model import names, reasons
+from rayvitals.model.finding import Finding
+from rayvitals.rules.fields import Field
+from rayvitals.rules.groups import Group
+from rayvitals.rules.images import Image
+from rayvitals.rules.subject import Subject
+
+GROUP_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,61}[A-Za-z0-9])?")
+RAY_CONTAINER_NAME = re.compile(r"ray(-head|-worker|-node)?")
+# KubeRay adds these when they are called for.
+KUBERAY_VOLUMES = ("shared-mem", "ray-logs", "ray-token", "ray-tls")
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    yield from _group_names(subject.workers)
+    for group in subject.workers:
+        yield from _replicas(group.field)
+    for group in subject.groups:
+        yield from _ray_first(group)
+        yield from _template(group)
+    yield from _selector_labels(subject)
+
+
+def _group_names(groups: list[Group]) -> Iterator[Finding]:
+    seen = set()
+    for group in groups:
+        field = group.field["groupName"]
+        if group.name in seen:
+            yield field.finding(reasons.INVALID_GROUP_NAME, "two groups with one name delete each other's pods")
+        elif group.name == names.HEAD_GROUP:
+            yield field.finding(reasons.INVALID_GROUP_NAME, "KubeRay would count the head as one of its workers")
+        elif not GROUP_NAME.fullmatch(group.name):
+            problem = "it goes into the pods' names and labels, so it needs 1 to 63 letters, digits and inner hyphens"
+            yield field.finding(reasons.INVALID_GROUP_NAME, problem)
+        seen.add(group.name)
+
+
+def _replicas(group: Field) -> Iterator[Finding]:
+    replicas, least, most = (group[key].number for key in ("replicas", "minReplicas", "maxReplicas"))
+    for key in ("minReplicas", "maxReplicas"):
+        if (group[key].number or 0) < 0:
+            yield group[key].finding(
+                reasons.REPLICAS_OUT_OF_BOUNDS, "KubeRay refuses a negative bound", "Write 0 or more"
+            )
+            return
+    if least and most is not None and least > most:
+        yield group["minReplicas"].finding(reasons.REPLICAS_OUT_OF_BOUNDS, "KubeRay refuses one above maxReplicas")
+    elif replicas and (replicas < (least or 0) or (most is not None and replicas > most)):  # 0 is also "not set"
+        bound = "minReplicas" if replicas < (least or 0) else "maxReplicas"
+        problem = f"KubeRay will silently make {group[bound].number}, which is {bound}"
+        yield group["replicas"].finding(reasons.REPLICAS_OUT_OF_BOUNDS, problem, is_sure=False)
+
+
+def _ray_first(group: Group) -> Iterator[Finding]:
+    def signs(container: Field) -> int:
+        is_named_so = bool(RAY_CONTAINER_NAME.fullmatch(container["name"].text))
+        return is_named_so + Image.parse(container["image"].text).is_official
+
+    likeliest = max(group.containers, key=signs)
+    if signs(likeliest) and not signs(group.ray) and not group.keeps_own_command:
+        name = likeliest["name"].text[:63]
+        problem = f"KubeRay runs Ray in the first container, but {name} looks like Ray's"
+        is_sure = signs(likeliest) == 2 or not re.search(
+            r"\bray|head|worker", f"{group.ray['name'].text} {group.image}"
+        )
+        yield group.ray["name"].finding(reasons.RAY_NOT_FIRST, problem, f"Put {name} first", is_sure=is_sure)
+
+
+def _template(group: Group) -> Iterator[Finding]:
+    volumes, seen = {*group.pod["volumes"].by_name, *KUBERAY_VOLUMES}, set()
+    for container in (*group.pod["initContainers"].items, *group.containers):
+        name, resources = container["name"], container["resources"]
+        if not container["image"].text:
+            yield container["image"].finding(reasons.INVALID_POD_TEMPLATE, "a container needs an image", "Set it")
+        if name.text in seen or not name.text:
+            yield name.finding(reasons.INVALID_POD_TEMPLATE, "each container needs a name of its own", "Rename it")
+        seen.add(name.text)
+        for mount in container["volumeMounts"].items:
+            if mount["name"].text not in volumes:
+                fix = "Add it to volumes, or correct the name"
+                yield mount["name"].finding(reasons.INVALID_POD_TEMPLATE, "the pod has no such volume", fix)
+        for resource, request in resources["requests"].entries.items():
+            limit = resources["limits"][resource].amount
+            if limit is not None and (request.amount or 0) > limit:
+                yield request.finding(
+                    reasons.INVALID_POD_TEMPLATE, "it is above the limit", "Lower it, or raise the limit"
+                )
+
+
+def _selector_labels(subject: Subject) -> Iterator[Finding]:
+    """The head Service follows an override of app.kubernetes.io/name, but not of these."""
+    selected = {
+        "ray.io/identifier": f"{subject.metadata['name'].text}-head" if subject.kind == "RayCluster" else None,
+        "app.kubernetes.io/created-by": "kuberay-operator",
+    }
+    for label, value in selected.items():
+        field = subject.head.metadata["labels"][label]
+        if field and field.text != value:
+            yield field.finding(reasons.SELECTOR_OVERRIDDEN, "the head Service will not select the head")

@@ -1,0 +1,93 @@
+"""Versions of Ray and Python, as far as the tags tell, and what a version needs."""
+
+from collections.abc import Iterator
+
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.paths import is_within
+from rayvitals.rules import images
+from rayvitals.rules.fields import shown
+from rayvitals.rules.groups import Group
+from rayvitals.rules.images import Image, dotted
+from rayvitals.rules.subject import Subject
+
+AUTH_BY_DEFAULT = (2, 61, 0)
+HTTP_PROBES = (2, 53, 0)
+NEWEST_DEFAULT_PYTHON = (3, 10)  # in an official image whose tag names none, up to AUTH_BY_DEFAULT
+TOKEN_VARIABLES = ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_ENABLE_K8S_TOKEN_AUTH")
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    head = subject.head
+    for group in subject.groups:
+        if group is not head:
+            yield from _against_the_head(head, group)
+        if group.image.floats:
+            yield group.ray["image"].finding(reasons.FLOATING_TAG, "pods that start later may get another Ray")
+        yield from _tools(subject, group)
+    stated, autoscaler = subject.cluster["rayVersion"], subject.cluster["autoscalerOptions"]["image"]
+    if head.image.ray and not head.command and images.version(stated.text) not in (None, head.image.ray):
+        problem = f"the head's image has Ray {dotted(head.image.ray)}, and KubeRay sets the pods up for this version"
+        yield stated.finding(reasons.STATED_VERSION_DIFFERS, problem, f'Write "{dotted(head.image.ray)}"')
+    if subject.autoscales and head.image.ray and Image.parse(autoscaler.text).ray not in (None, head.image.ray):
+        problem = f"the head runs Ray {dotted(head.image.ray)}"
+        yield autoscaler.finding(reasons.IMAGE_RAYS_DIFFER, problem, "Remove it, to use the head's", is_sure=False)
+    yield from _tokens(subject)
+
+
+def _against_the_head(head: Group, group: Group) -> Iterator[Finding]:
+    ours, theirs, field = group.image, head.image, group.ray["image"]
+    is_official = ours.is_official and theirs.is_official
+    # A digest overrides its tag, and a command of the user's may install another Ray.
+    is_sure = is_official and not (ours.has_digest or theirs.has_digest or head.command or group.command)
+    fix = f"Use the versions of the head's {shown(head.ray['image'].text)}"
+    if ours.ray and theirs.ray and ours.ray != theirs.ray:
+        problem = f"Ray {dotted(ours.ray)} cannot join a head with Ray {dotted(theirs.ray)}"
+        yield field.finding(reasons.IMAGE_RAYS_DIFFER, problem, fix, is_sure=is_sure)
+    elif ours.python and theirs.python and ours.python != theirs.python:
+        problem = f"Python {dotted(ours.python)} cannot join a head with Python {dotted(theirs.python)}"
+        yield field.finding(reasons.IMAGE_PYTHONS_DIFFER, problem, fix, is_sure=is_sure)
+    elif is_official and ours.ray and ours.ray <= AUTH_BY_DEFAULT and bool(ours.python) != bool(theirs.python):
+        named = ours.python or theirs.python or ()
+        if named > NEWEST_DEFAULT_PYTHON:
+            problem = f"only one of this and the head's image names Python {dotted(named)}, and the default is older"
+            yield field.finding(reasons.IMAGE_PYTHONS_DIFFER, problem, fix, is_sure=False)
+
+
+def _tools(subject: Subject, group: Group) -> Iterator[Finding]:
+    field, image = group.ray["image"], group.image
+    if not group.keeps_own_command and any(
+        word in f"{image.repository}:{image.tag}" for word in ("distroless", "alpine")
+    ):
+        yield field.finding(reasons.IMAGE_LACKS_TOOL, "KubeRay starts Ray with bash, which such an image rarely has")
+    stated = images.version(subject.cluster["rayVersion"].text) or ()
+    uses_wget = stated < HTTP_PROBES or (subject.kind == "RayService" and not group.is_head)
+    if image.is_official and "slim" in image.tag and uses_wget and not group.ray["readinessProbe"]:
+        problem = "KubeRay's readiness probe runs wget, which the slim image lacks"
+        yield field.finding(reasons.IMAGE_LACKS_TOOL, problem, "Use the full image, or give it probes of your own")
+
+
+def _tokens(subject: Subject) -> Iterator[Finding]:
+    if subject.cluster["authOptions"]["mode"].text == "token":
+        return
+    lacking = [group for group in subject.groups if _lacks_token(subject, group)]
+    for group in lacking[:1] if len(lacking) == len(subject.groups) else lacking:
+        # An image, a command or envFrom may set the variables unseen.
+        is_sure = group.image.is_official and not (group.command or group.ray["envFrom"].items)
+        if mode := group.env.get("RAY_AUTH_MODE"):
+            fix = "Set authOptions.mode to token instead, or set RAY_AUTH_TOKEN from a Secret"
+            yield mode["name"].finding(
+                reasons.NO_AUTH_TOKEN, "it asks for a token, and none is set", fix, is_sure=is_sure
+            )
+        else:
+            problem = "Ray 2.61 and later exit without an authentication token, and the spec gives none"
+            yield group.ray["image"].finding(reasons.NO_AUTH_TOKEN, problem, is_sure=is_sure)
+
+
+def _lacks_token(subject: Subject, group: Group) -> bool:
+    if "RAY_AUTH_MODE" in group.env:
+        needs_one = (group.variable("RAY_AUTH_MODE") or "").lower() == "token"
+    else:
+        needs_one = (subject.ray_version(group) or ()) >= AUTH_BY_DEFAULT
+    has_file = any("/.ray" in mount.path or is_within("/home/ray", mount.path) for mount in group.mounts)
+    return needs_one and not has_file and group.env.keys().isdisjoint(TOKEN_VARIABLES)
