@@ -86,7 +86,8 @@ def test_what_has_opted_out_is_left_alone(kube, namespace, apply):
 
 class TestEnforce:
     @pytest.fixture(scope="class", autouse=True)
-    def _enforcing(self, operator):
+    @classmethod
+    def _enforcing(cls, operator):
         operator.install("--set=admission.mode=enforce")
         operator.webhook.restart()
         yield

@@ -32,6 +32,16 @@ class CertificateKeeper:
             await self._keep_once()
 
     async def _keep_once(self) -> None:
+        if self._options.external_certificate:
+            await self._identity.follow(self._kube, self._options.namespace, self._options.certificate_secret)
+        else:
+            await self._renew()
+        if authority := self._identity.files.get(pki.CA_CERT):
+            for kind in (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS):
+                await self._publish_authority(kind, base64.b64encode(authority).decode())
+            self.is_trusted = True
+
+    async def _renew(self) -> None:
         secret = await self._kube.find(resources.SECRETS, self._options.namespace, self._options.certificate_secret)
         stored = tls.files_of(secret)
         # Running probes trust only the old authority, so a lost one is put back from memory.
@@ -40,9 +50,6 @@ class CertificateKeeper:
         if not files.items() <= stored.items():
             await self._store(files, secret)
         self._identity.adopt(files)
-        for kind in (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS):
-            await self._publish_authority(kind, base64.b64encode(files[pki.CA_CERT]).decode())
-        self.is_trusted = True
 
     async def _store(self, files: dict[str, bytes], old: Json | None) -> None:
         metadata = {

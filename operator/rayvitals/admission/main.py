@@ -6,7 +6,7 @@ from rayvitals.admission.certificates import CertificateKeeper
 from rayvitals.admission.lookups import Lookups
 from rayvitals.admission.server import AdmissionServer
 from rayvitals.kube import client
-from rayvitals.runtime import serving, tls
+from rayvitals.runtime import serving, telemetry, tls
 from rayvitals.runtime.options import WebhookOptions
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,9 @@ async def run(options: WebhookOptions) -> None:
         admission = AdmissionServer(lookups, paused=options.paused, enforces=options.admission_mode == "enforce")
         async with (
             serving.listening(admission.app, options.bind, options.tls_port, identity.context),
-            serving.listening(serving.status_app(serving.new_registry(), why_unready), options.bind, options.http_port),
+            serving.listening(
+                serving.status_app(telemetry.new_registry("webhook"), why_unready), options.bind, options.http_port
+            ),
         ):
             log.info("The webhook has started", extra={"paused": options.paused, "mode": options.admission_mode})
             await serving.until_signalled(

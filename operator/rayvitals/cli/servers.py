@@ -19,6 +19,9 @@ def add_controller(parser: argparse.ArgumentParser) -> None:
     _add_shared(parser, tls_purpose="the probes' reports")
     parser.add_argument("--opt-in", action="store_true", help=f"cover only namespaces labelled {PREFIX}inject=true")
     _add(parser, "--resync-interval", 120.0, "how often to check the watches against a full list", _seconds, "SECONDS")
+    parser.add_argument(
+        "--no-pod-metrics", dest="pod_metrics", action="store_false", help="export no series for each pod"
+    )
     parser.set_defaults(run=_run_controller)
 
 
@@ -45,6 +48,7 @@ def add_webhook(parser: argparse.ArgumentParser) -> None:
         metavar="HOST",
         help="one more name or address for the certificate; may be repeated",
     )
+    parser.add_argument("--external-certificate", action="store_true", help="only read the Secret, which another keeps")
     parser.set_defaults(run=_run_webhook)
 
 

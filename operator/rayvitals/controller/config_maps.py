@@ -7,7 +7,7 @@ from collections import defaultdict
 from rayvitals.controller.store import Store
 from rayvitals.kube.client import ApiError, Kube
 from rayvitals.model import names
-from rayvitals.runtime import probe_code
+from rayvitals.runtime import probe_code, telemetry
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class ConfigMapKeeper:
                     await probe_code.withdraw(self._kube, namespace, expired)
                 unused_since.update({(namespace, key): since[key] for key in since})
             except ApiError as error:
+                telemetry.WRITE_ERRORS.labels("configmap").inc()
                 log.warning("Could not publish the probe", extra={"namespace": namespace, "error": str(error)})
         self._unused_since = unused_since
 

@@ -18,6 +18,7 @@ from rayvitals.model.objects import RayCluster
 from rayvitals.model.planner import Planner
 from rayvitals.model.policy import Policy
 from rayvitals.model.state import REPORT_LIFETIME, ClusterState
+from rayvitals.runtime import telemetry
 from rayvitals.runtime.options import ControllerOptions
 from rayvitals.runtime.tls import Identity
 
@@ -30,7 +31,7 @@ MAX_INTERVAL = 2.0
 class Evaluation(NamedTuple):
     cluster: RayCluster
     verdicts: list[Verdict]
-    at: float
+    state: ClusterState
 
 
 class Evaluator:
@@ -55,6 +56,7 @@ class Evaluator:
                 try:
                     self._evaluate(uid)
                 except Exception:  # a bug that one cluster trips must not blind the others
+                    telemetry.EVALUATION_ERRORS.inc()
                     log.exception("Could not judge a cluster", extra={"cluster": str(self._store.clusters.get(uid))})
                 await asyncio.sleep(0)
             await asyncio.sleep(TICK)
@@ -80,7 +82,7 @@ class Evaluator:
             return
         verdicts = self._steadiers.setdefault(uid, Steadier()).steady(judge_cluster(state), state.now)
         if uid in self.evaluations or not self._awaits_reports(state, verdicts):
-            self.evaluations[uid] = Evaluation(cluster, verdicts, state.now)
+            self.evaluations[uid] = Evaluation(cluster, verdicts, state)
             self._writer.submit(cluster, verdicts, state.now)
 
     def _awaits_reports(self, state: ClusterState, verdicts: list[Verdict]) -> bool:

@@ -14,7 +14,7 @@ from rayvitals.controller.reports import ReportServer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
 from rayvitals.kube import client
-from rayvitals.runtime import serving, tls
+from rayvitals.runtime import serving, telemetry, tls
 from rayvitals.runtime.options import ControllerOptions
 
 log = logging.getLogger(__name__)
@@ -30,12 +30,12 @@ async def run(options: ControllerOptions) -> None:
         syncer = sync.Sync(kube, store, options.resync_interval)
         evaluator = Evaluator(store, StatusWriter(kube, store), options, identity)
         reports = ReportServer(store, Authenticator(kube, store.pods.owners), evaluator.planners)
-        registry = serving.new_registry()
-        registry.register(ClusterMetrics(evaluator.evaluations))
+        registry = telemetry.new_registry("controller")
+        registry.register(ClusterMetrics(evaluator.evaluations, per_pod=options.pod_metrics))
 
         def why_unready() -> str | None:
             if not identity.loaded.is_set():
-                return "waiting for the webhook to make the certificate Secret"
+                return "waiting for the certificate Secret"
             return None if syncer.has_listed.is_set() else "the first list of pods and clusters is not done"
 
         async def evaluate() -> None:

@@ -1,43 +1,86 @@
-"""The series are made afresh at each scrape, so those of a cluster that is gone go with it."""
+"""The Ray clusters' series. They are made afresh at each scrape, so they go with their pod or cluster."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from rayvitals.controller.evaluator import Evaluation
+from rayvitals.model import readings
 from rayvitals.model.conditions import Condition, Status
+from rayvitals.model.readings import Figure
 
-CLUSTER = ["namespace", "ray_io_cluster"]
+CLUSTER = ("namespace", "ray_io_cluster")
+
+
+class Family(NamedTuple):
+    name: str  # after rayvitals_
+    meaning: str
+    labels: tuple[str, ...] = ()
+
+    def for_pods(self) -> "Family":
+        return Family(f"pod_{self.name}", f"As rayvitals_{self.name}, for one pod.", ("pod", *self.labels))
+
+
+CONDITION = Family("condition", "1 for the condition's current status, 0 for the other two.", ("condition", "status"))
+FINDINGS = Family("findings", "How many errors or warnings have this reason.", ("condition", "reason", "severity"))
+EVALUATED = Family("last_evaluation_timestamp_seconds", "When the cluster was last judged.")
+PROBES = Family("probes", "How many started pods have a probe in this state.", ("state",))
+FIGURES: dict[Figure, Family] = {
+    "headroom": Family("scratch_headroom_bytes", "The least room that is left before a limit.", ("limit",)),
+    "headroom_ratio": Family(
+        "scratch_headroom_ratio", "The least room that is left, as a share of the size.", ("limit",)
+    ),
+    "time_to_full": Family(
+        "scratch_time_to_full_seconds", "The soonest that steady growth reaches a limit. Absent with none.", ("limit",)
+    ),
+    "peer_latency": Family("peer_latency_seconds", "The slowest TCP handshake with a peer, in the last round."),
+    "dns_latency": Family("dns_latency_seconds", "The slowest look-up of the head's name, in the last round."),
+}
+POD_FIGURES = {figure: family.for_pods() for figure, family in FIGURES.items()}
+FAMILIES = (CONDITION, FINDINGS, EVALUATED, PROBES, *FIGURES.values(), *POD_FIGURES.values())
+
+Sample = tuple[Family, tuple[str, ...], float]
 
 
 class ClusterMetrics(Collector):
-    def __init__(self, evaluations: Mapping[str, Evaluation]) -> None:
+    def __init__(self, evaluations: Mapping[str, Evaluation], *, per_pod: bool) -> None:
         self._evaluations = evaluations
+        self._per_pod = per_pod
 
     def collect(self) -> Iterator[Metric]:
-        conditions = GaugeMetricFamily(
-            "rayvitals_condition",
-            "1 for the condition's current status, 0 for the other two.",
-            labels=[*CLUSTER, "condition", "status"],
-        )
-        findings = GaugeMetricFamily(
-            "rayvitals_findings",
-            "How many errors or warnings there are with this reason.",
-            labels=[*CLUSTER, "condition", "reason", "severity"],
-        )
-        evaluated = GaugeMetricFamily(
-            "rayvitals_last_evaluation_timestamp_seconds", "When the cluster was last judged.", labels=CLUSTER
-        )
+        metrics = {
+            family: GaugeMetricFamily(f"rayvitals_{family.name}", family.meaning, labels=(*CLUSTER, *family.labels))
+            for family in FAMILIES
+        }
         # By name, since a lost deletion can leave a cluster beside its namesake until the next list.
-        latest = {(each.cluster.namespace, each.cluster.name): each for each in self._evaluations.values()}
+        latest = {(each.cluster.namespace, each.cluster.name): each for each in list(self._evaluations.values())}
         for cluster, evaluation in sorted(latest.items()):
-            evaluated.add_metric(cluster, evaluation.at)
-            for verdict in evaluation.verdicts:
-                for status in Status:
-                    conditions.add_metric([*cluster, verdict.condition, status.lower()], int(status is verdict.status))
-                if verdict.condition is not Condition.HEALTHY:  # it only repeats the others' findings
-                    for labels, count in Counter((f.reason.name, f.severity) for f in verdict.faults).items():
-                        findings.add_metric([*cluster, verdict.condition, *labels], count)
-        yield from (conditions, findings, evaluated)
+            for family, labels, value in (*_verdicts(evaluation), *self._figures(evaluation)):
+                metrics[family].add_metric((*cluster, *labels), value)
+        return iter(metrics.values())
+
+    def _figures(self, evaluation: Evaluation) -> Iterator[Sample]:
+        state = evaluation.state
+        if state.paused or state.suspended:
+            return
+        yield from ((PROBES, (name,), count) for name, count in readings.coverage(state).items())
+        everyone = []
+        for member, report in state.reporting:
+            own = readings.worst(list(readings.of_pod(state, member, report)))
+            everyone += own
+            if self._per_pod:
+                yield from ((POD_FIGURES[each.figure], (member.name, *each.limit), each.value) for each in own)
+        yield from ((FIGURES[each.figure], each.limit, each.value) for each in readings.worst(everyone))
+
+
+def _verdicts(evaluation: Evaluation) -> Iterator[Sample]:
+    yield EVALUATED, (), evaluation.state.now
+    for verdict in evaluation.verdicts:
+        for status in Status:
+            yield CONDITION, (verdict.condition, status.lower()), int(status is verdict.status)
+        if verdict.condition is not Condition.HEALTHY:  # it only repeats the others' findings
+            for labels, count in Counter((each.reason.name, each.severity) for each in verdict.faults).items():
+                yield FINDINGS, (verdict.condition, *labels), count

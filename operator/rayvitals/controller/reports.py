@@ -14,12 +14,21 @@ from rayvitals.kube.client import ApiError
 from rayvitals.model import text
 from rayvitals.model.planner import Planner
 from rayvitals.model.report import Report
+from rayvitals.runtime import telemetry
 
 log = logging.getLogger(__name__)
 
 MAX_REPORT = 512 * 1024
 MAX_PODS = 50_000
 MIN_INTERVAL = 0.5  # probes keep to twice this
+OUTCOMES = {
+    200: "accepted",
+    400: "malformed",
+    401: "unauthorized",
+    413: "malformed",
+    429: "throttled",
+    503: "unavailable",
+}
 
 
 class ReportServer:
@@ -29,7 +38,17 @@ class ReportServer:
         self._planners = planners
         self._last_tried: TTLCache[str, bool] = TTLCache(MAX_PODS, MIN_INTERVAL)
         self.app = web.Application(client_max_size=MAX_REPORT)
-        self.app.router.add_post("/v1/reports", self._handle)
+        self.app.router.add_post("/v1/reports", self._count)
+        telemetry.start_at_zero(telemetry.REPORTS, ((outcome,) for outcome in OUTCOMES.values()))
+
+    async def _count(self, request: web.Request) -> web.Response:
+        try:
+            response = await self._handle(request)
+        except web.HTTPException as refusal:
+            telemetry.REPORTS.labels(OUTCOMES.get(refusal.status, "unavailable")).inc()
+            raise
+        telemetry.REPORTS.labels("accepted").inc()
+        return response
 
     async def _handle(self, request: web.Request) -> web.Response:
         pod_uid = await self._authenticate(request)

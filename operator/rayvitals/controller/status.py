@@ -12,6 +12,7 @@ from rayvitals.model import names
 from rayvitals.model.base import Json
 from rayvitals.model.finding import Verdict
 from rayvitals.model.objects import RayCluster
+from rayvitals.runtime import telemetry
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class StatusWriter:
         self._store = store
         self._turns = asyncio.Semaphore(PARALLEL_WRITES)
         self._writing: dict[str, asyncio.Task[None]] = {}
+        telemetry.start_at_zero(telemetry.WRITE_ERRORS, [("status",), ("event",), ("configmap",)])
 
     def submit(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
         """No verdicts removes our conditions. A cluster is judged again after each write, so none need queue."""
@@ -40,6 +42,7 @@ class StatusWriter:
         except NotFound:
             self._store.remove(cluster.uid)
         except ApiError as error:
+            telemetry.WRITE_ERRORS.labels("status").inc()
             log.warning("Could not write to the API; retrying", extra={"cluster": str(cluster), "error": str(error)})
             await asyncio.sleep(PAUSE_AFTER_ERROR)
         finally:
@@ -57,6 +60,7 @@ class StatusWriter:
                 subresource="status",
             )
             is_written = True
+            telemetry.STATUS_WRITES.inc()
         except Conflict:
             fresh = await self._kube.get(resources.RAY_CLUSTERS, cluster.namespace, cluster.name)
             is_written = False
@@ -78,4 +82,5 @@ class StatusWriter:
             try:
                 await self._kube.create(resources.EVENTS, cluster.namespace, conditions.event(cluster, verdict, now))
             except ApiError as error:
+                telemetry.WRITE_ERRORS.labels("event").inc()
                 log.warning("Could not post an Event", extra={"cluster": str(cluster), "error": str(error)})

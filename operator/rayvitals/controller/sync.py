@@ -11,6 +11,7 @@ from rayvitals.kube.client import Kube
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
+from rayvitals.runtime import telemetry
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ class Sync:
             for uid in unseen - self._newer_than_list:
                 self._remove(resource, uid)
         self._next_list = time.monotonic() + self._resync_interval
+        telemetry.LAST_LIST.set_to_current_time()
         self.has_listed.set()
 
     def _on_event(self, resource: Resource, item: Json, is_gone: bool) -> None:

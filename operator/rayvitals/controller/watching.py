@@ -17,6 +17,7 @@ from rayvitals.kube.client import is_in_cluster
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
+from rayvitals.runtime import telemetry
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ def _run(selectors: Mapping[Resource, str], sink: Sink, stop: threading.Event) -
         try:
             asyncio.run(_operate(selectors, sink, stop))
         except Exception as error:
+            telemetry.WATCH_RESTARTS.inc()
             log.warning("The watches ended; restarting them", extra={"error": repr(error)})
         stop.wait(RESTART_PAUSE)
 

@@ -17,12 +17,14 @@ class Options:
 @dataclass(frozen=True, kw_only=True)
 class ControllerOptions(Options):
     opt_in: bool
+    pod_metrics: bool
     resync_interval: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookOptions(Options):
     admission_mode: str
+    external_certificate: bool
     webhook_configuration: str
     webhook_service: str
     controller_service: str

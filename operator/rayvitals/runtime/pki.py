@@ -52,6 +52,10 @@ def authority_id(pem: bytes) -> str:
     return hashlib.sha256(identifier.digest).hexdigest()[:16]
 
 
+def expiry(pem: bytes) -> datetime:
+    return x509.load_pem_x509_certificate(pem).not_valid_after_utc
+
+
 def _load(files: Mapping[str, bytes], certificate_name: str, key_name: str) -> Pair | None:
     try:
         certificate = x509.load_pem_x509_certificate(files[certificate_name])

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from rayvitals.kube.client import ApiError
@@ -36,12 +36,6 @@ async def listening(
         yield
     finally:
         await runner.cleanup()
-
-
-def new_registry() -> CollectorRegistry:
-    registry = CollectorRegistry()
-    ProcessCollector(registry=registry)
-    return registry
 
 
 def status_app(registry: CollectorRegistry, why_unready: Callable[[], str | None]) -> web.Application:

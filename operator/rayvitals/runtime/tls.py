@@ -9,7 +9,7 @@ import tempfile
 from rayvitals.kube import resources
 from rayvitals.kube.client import Kube
 from rayvitals.model.base import Json
-from rayvitals.runtime import pki
+from rayvitals.runtime import pki, telemetry
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +37,17 @@ class Identity:
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(chain.name)
             self.context.load_cert_chain(chain.name)
         self.files, self.authority_id = files, authority_id
+        for certificate, name in (("server", pki.CERT), ("authority", pki.CA_CERT)):
+            telemetry.CERTIFICATE_EXPIRY.labels(certificate).set(pki.expiry(files[name]).timestamp())
         self.loaded.set()
         log.info("Serving a new certificate", extra={"ca": authority_id})
 
     async def follow(self, kube: Kube, namespace: str, secret_name: str) -> None:
-        """For the controller, which only reads the Secret. The webhook makes and mends it."""
+        """For a process that only reads the Secret. The webhook or cert-manager makes and mends it."""
         files = files_of(await kube.get(resources.SECRETS, namespace, secret_name))
         try:
             self.adopt(files)
         except (KeyError, ValueError, ssl.SSLError):
-            log.warning("The certificate Secret is damaged; the webhook will mend it", extra={"secret": secret_name})
+            log.warning(
+                "The certificate Secret lacks a sound ca.crt, tls.crt or tls.key", extra={"secret": secret_name}
+            )

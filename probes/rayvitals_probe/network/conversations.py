@@ -26,6 +26,7 @@ ACKNOWLEDGE_TIMEOUT = 1.6
 # A reply needs the other process to run.
 REPLY_TIMEOUT = 4.0
 
+RTT_OFFSET = 68  # of tcpi_rtt in struct tcp_info
 SMALL_CHALLENGE = 32
 HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 SETTINGS_FRAME = b"\x00\x00\x00\x04\x00\x00\x00\x00\x00"
@@ -53,7 +54,7 @@ class Wait(NamedTuple):
 Steps = Generator[Wait, bool, Optional[str]]
 
 
-def attempt(target: Target, reserved: Container[int]) -> Steps:
+def attempt(target: Target, reserved: Container[int], round_trips: dict[Target, float]) -> Steps:
     try:
         with sockets.outgoing(target.address, reserved) as sock:
             sock.setblocking(False)
@@ -64,10 +65,20 @@ def attempt(target: Target, reserved: Container[int]) -> Steps:
                 error = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
             if error:
                 return PATH_ERRORS.get(error)
+            round_trips[target] = _round_trip(sock)
             converse = CONVERSATIONS.get(target.protocol)
             return (yield from converse(sock)) if converse else "ok"
     except OSError as failure:
         return PATH_ERRORS.get(failure.errno or 0)
+
+
+def _round_trip(sock: socket.socket) -> float:
+    """The kernel's own timing of the handshake, which a probe that is kept off the CPU cannot distort."""
+    try:
+        info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, RTT_OFFSET + 4)
+        return int(struct.unpack_from("I", info, RTT_OFFSET)[0]) / 1e6
+    except (OSError, struct.error):  # a sandboxed kernel need not keep it
+        return 0.0
 
 
 def _expect(sock: socket.socket, size: int, ending: bytes) -> Steps:

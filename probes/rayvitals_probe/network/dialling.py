@@ -13,19 +13,21 @@ ATTEMPTS = 3
 PAUSE_BEFORE_RETRY = 0.1
 
 
-def _dial(target: Target, reserved: Container[int]) -> Steps:
+def _dial(target: Target, reserved: Container[int], round_trips: dict[Target, float]) -> Steps:
     """The path has failed only when every attempt has."""
-    outcome = yield from attempt(target, reserved)
+    outcome = yield from attempt(target, reserved, round_trips)
     for _ in range(ATTEMPTS - 1):
         if outcome in ("ok", "no-reply"):
             break
         yield Wait(PAUSE_BEFORE_RETRY)
-        outcome = yield from attempt(target, reserved)
+        outcome = yield from attempt(target, reserved, round_trips)
     return outcome
 
 
-def dial_all(targets: Iterable[Target], reserved: Container[int]) -> dict[Target, str]:
-    """A target that the probe could not try is left out."""
+def dial_all(
+    targets: Iterable[Target], reserved: Container[int], round_trips: dict[Target, float] | None = None
+) -> dict[Target, str]:
+    """A target that the probe could not try is left out. `round_trips` is filled in, in seconds."""
     outcomes: dict[Target, str] = {}
     waiting: dict[Target, tuple[Steps, Wait, float]] = {}
 
@@ -39,7 +41,7 @@ def dial_all(targets: Iterable[Target], reserved: Container[int]) -> dict[Target
                 outcomes[target] = end.value
 
     for target in set(targets):
-        advance(target, _dial(target, reserved), None)
+        advance(target, _dial(target, reserved, {} if round_trips is None else round_trips), None)
     while waiting:
         poller = select.poll()
         for _, wait, _ in waiting.values():

@@ -63,10 +63,10 @@ class LookupCheck:
         starved, started = _seconds_kept_off_cpu(), time.monotonic()
         outcome, addresses = resolve(name)
         took = time.monotonic() - started
-        is_slow = took > SLOW and took - (_seconds_kept_off_cpu() - starved) > SLOW
-        mark = "x" if outcome != "ok" else "s" if is_slow else "."
+        took = max(0.0, took - (_seconds_kept_off_cpu() - starved))
+        mark = "x" if outcome != "ok" else "s" if took > SLOW else "."
         history = (self._histories.get(name, "") + mark)[-ROUNDS_REMEMBERED:]
-        return {"name": name, "outcome": outcome, "addresses": addresses, "history": history}
+        return {"name": name, "outcome": outcome, "addresses": addresses, "history": history, "took": round(took, 6)}
 
 
 def observe_hostname(plan: Plan) -> Observation:

@@ -39,7 +39,7 @@ def test_the_same_verdicts_later_are_no_change():
 
 def test_each_transition_is_announced_and_only_faults_are_warnings():
     low = Cluster().disks("w1", disk(used=91))
-    assert announced(BARE, Cluster().set(suspended=True)) == []
+    assert announced(BARE, Cluster().set(suspended=True)) == [("Normal", "SpecValid is True")]
     assert announced(stored(Cluster()), low) == [
         ("Warning", "Healthy is True"),
         ("Warning", "ScratchAvailable is True"),

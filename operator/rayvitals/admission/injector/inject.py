@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rayvitals.admission.injector import sharing, sidecar
-from rayvitals.admission.injector.context import Pins, Surroundings, Unsafe
+from rayvitals.admission.injector.context import Obstacle, Pins, Surroundings, Unsafe
 from rayvitals.model import names, raypod
 from rayvitals.model.base import Json
 
@@ -12,7 +12,7 @@ OUR_ANNOTATIONS = (names.PROBE_DIGEST, names.PINNED_CA, names.PINNED_VIEW, names
 
 class Injection(NamedTuple):
     patch: list[Json]
-    skipped_because: str | None = None
+    skipped_because: Unsafe | None = None
 
 
 def rescue(pod: Json) -> Injection | None:
@@ -21,7 +21,7 @@ def rescue(pod: Json) -> Injection | None:
     if existing is None or existing.get("restartPolicy") == "Always":
         return None
     why = "another webhook removed its restartPolicy, and as a plain init container it would never end"
-    return _skipped(pod, _without_probe(pod), why)
+    return _skipped(pod, _without_probe(pod), Unsafe(Obstacle.STRIPPED, why))
 
 
 def inject(pod: Json, surroundings: Surroundings, pins: Pins) -> Injection:
@@ -37,11 +37,11 @@ def inject(pod: Json, surroundings: Surroundings, pins: Pins) -> Injection:
             return Injection(_diff(pod, _reviewed(pod, existing, bare, pins, live=live)))
         return Injection(_diff(pod, _with_probe(pod, surroundings, pins, live=live)))
     except Unsafe as why:
-        return _skipped(pod, bare, str(why))
+        return _skipped(pod, bare, why)
 
 
-def _skipped(pod: Json, bare: Json, why: str) -> Injection:
-    return Injection(_diff(pod, _changed(bare, annotations={names.SKIPPED: why})), why)
+def _skipped(pod: Json, bare: Json, why: Unsafe) -> Injection:
+    return Injection(_diff(pod, _changed(bare, annotations={names.SKIPPED: str(why)})), why)
 
 
 def _annotations(pod: Json) -> dict[str, str]:
@@ -62,11 +62,13 @@ def _check_room(pod: Json) -> None:
     spec = pod["spec"]
     mount_paths = [mount["mountPath"].rstrip("/") for mount in raypod.ray_container(pod).get("volumeMounts", ())]
     if raypod.named(spec["containers"], names.SIDECAR) or raypod.named(spec.get("volumes"), sidecar.VOLUME):
-        raise Unsafe(f"the pod has a container named {names.SIDECAR} or a volume named {sidecar.VOLUME}")
+        raise Unsafe(
+            Obstacle.NAME_TAKEN, f"the pod has a container named {names.SIDECAR} or a volume named {sidecar.VOLUME}"
+        )
     if any(f"{path}/".startswith(f"{sidecar.MOUNT_PATH}/") for path in mount_paths):
-        raise Unsafe(f"the Ray container mounts a volume at {sidecar.MOUNT_PATH}")
+        raise Unsafe(Obstacle.NAME_TAKEN, f"the Ray container mounts a volume at {sidecar.MOUNT_PATH}")
     if not spec.get("serviceAccountName"):
-        raise Unsafe("the pod has no service account, so it could not get a token")
+        raise Unsafe(Obstacle.NO_ACCOUNT, "the pod has no service account, so it could not get a token")
 
 
 def _with_view(pod: Json, bare: Json, *, live: bool) -> Json:

@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, Decimal
 
 from rayvitals.admission.injector import amounts
 from rayvitals.admission.injector.amounts import ZERO, Side
-from rayvitals.admission.injector.context import Surroundings, Unsafe
+from rayvitals.admission.injector.context import Obstacle, Surroundings, Unsafe
 from rayvitals.model import quantity
 from rayvitals.model.base import Json
 
@@ -69,14 +69,20 @@ def resources(pod: Json, surroundings: Surroundings) -> Json:
 
     if is_gang and (any(size.requests.values()) or (size.limits and qos == "Guaranteed")):
         obstacle = "the Guaranteed QoS class" if qos == "Guaranteed" else "the namespace's LimitRange"
-        raise Unsafe(f"the gang scheduler needs it to request nothing, which {obstacle} does not allow")
+        raise Unsafe(
+            Obstacle.RESOURCES, f"the gang scheduler needs it to request nothing, which {obstacle} does not allow"
+        )
     if spec.get("resources") and size.requests:
-        raise Unsafe("the namespace's LimitRange would make it overrun the pod-level resources")
+        raise Unsafe(Obstacle.RESOURCES, "the namespace's LimitRange would make it overrun the pod-level resources")
     if not spec.get("resources") and amounts.qos_class([*containers, {"resources": size.as_resources()}]) != qos:
-        raise Unsafe(f"under the namespace's LimitRange it would change the pod's QoS class from {qos}")
+        raise Unsafe(
+            Obstacle.RESOURCES, f"under the namespace's LimitRange it would change the pod's QoS class from {qos}"
+        )
     _check_pod_rules(size, spec, [rule for rule in rules if rule["type"] == "Pod"])
     for name, side, resource in _tight_quotas(size, spec, surroundings):
-        raise Unsafe(f"the ResourceQuota {name} may need the {side}.{resource} that it would have to take")
+        raise Unsafe(
+            Obstacle.RESOURCES, f"the ResourceQuota {name} may need the {side}.{resource} that it would have to take"
+        )
     return size.as_resources()
 
 
@@ -117,15 +123,18 @@ def _obey_container_rules(size: Size, rules: list[Json]) -> None:
             limit = max(size.limits.get(resource, LIMITS_ON_DEMAND.get(resource, ZERO)), request)
             ceiling = min([limit, *_bounds(rules, "max", resource)])
             if ceiling < (limit if resource == "memory" else request):
-                raise Unsafe(f"the namespace's LimitRange allows a container too little {resource}")
+                raise Unsafe(Obstacle.RESOURCES, f"the namespace's LimitRange allows a container too little {resource}")
             size.limits[resource] = ceiling
             step = Decimal("0.001") if resource == "cpu" else Decimal(1)
             for ratio in _bounds(rules, "maxLimitRequestRatio", resource):
                 if not ceiling:
-                    raise Unsafe(f"the namespace's LimitRange would make it take some {resource}")
+                    raise Unsafe(Obstacle.RESOURCES, f"the namespace's LimitRange would make it take some {resource}")
                 request = max(request, (ceiling / ratio).quantize(step, ROUND_CEILING))
         if request > MOST.get(resource, ZERO):
-            raise Unsafe(f"the namespace's LimitRange would make it request {quantity.render(request)} of {resource}")
+            raise Unsafe(
+                Obstacle.RESOURCES,
+                f"the namespace's LimitRange would make it request {quantity.render(request)} of {resource}",
+            )
         size.requests[resource] = request
 
 
@@ -135,7 +144,7 @@ def _check_pod_rules(size: Size, spec: Json, rules: list[Json]) -> None:
         limit = amounts.of_pod(spec, "limits", resource) + size.amount("limits", resource)
         too_large = any(max(request, limit) > most for most in _bounds(rules, "max", resource))
         if too_large or any(limit > request * ratio for ratio in _bounds(rules, "maxLimitRequestRatio", resource)):
-            raise Unsafe(f"it would take the pod past the namespace's LimitRange for {resource}")
+            raise Unsafe(Obstacle.RESOURCES, f"it would take the pod past the namespace's LimitRange for {resource}")
 
 
 def _tight_quotas(size: Size, spec: Json, surroundings: Surroundings) -> Iterator[tuple[str, Side, str]]:

@@ -7,7 +7,7 @@ An exit would make the pod unready. Both scripts travel in the environment, and 
 import posixpath
 import re
 
-from rayvitals.admission.injector.context import Unsafe
+from rayvitals.admission.injector.context import Obstacle, Unsafe
 from rayvitals.model import raypod
 from rayvitals.model.base import Json
 from rayvitals.model.paths import is_within
@@ -61,9 +61,14 @@ def command(ray_container: Json) -> list[str]:
     """The Ray container's own shell, which is known to exist. A login shell may be what puts Python on PATH."""
     shell, *arguments = (ray_container.get("command") or [""]) + ray_container.get("args", [])
     if posixpath.basename(shell) not in SHELLS:
-        raise Unsafe("the Ray container's command does not start with bash or sh, so no shell is known to exist")
+        raise Unsafe(
+            Obstacle.SHELL, "the Ray container's command does not start with bash or sh, so no shell is known to exist"
+        )
     if _may_come_from_a_volume(shell, ray_container):
-        raise Unsafe("the Ray container's shell may come from a volume, which is not filled when the sidecar starts")
+        raise Unsafe(
+            Obstacle.SHELL,
+            "the Ray container's shell may come from a volume, which is not filled when the sidecar starts",
+        )
     is_login = any(re.fullmatch(r"--login|-[a-z]*l[a-z]*", argument) for argument in arguments)
     return [shell, "-lc" if is_login else "-c", "--", 'eval "$SUPERVISOR"']
 

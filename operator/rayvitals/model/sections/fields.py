@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints
 Word = Annotated[str, StringConstraints(max_length=100)]
 LongText = Annotated[str, StringConstraints(max_length=1024)]
 Port = Annotated[int, Field(ge=1, le=65535)]
+Seconds = Annotated[float, Field(ge=0, lt=10**6)]
 Amount = Annotated[int, Field(ge=0, lt=2**80)]
 
 # "live": the running Ray container. "starting": the same before its raylet is up. "image": the probe's own container.

@@ -3,7 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from rayvitals.model.base import Frozen
-from rayvitals.model.sections.fields import Amount, LongText, Port, Ports, Word, Words
+from rayvitals.model.sections.fields import Amount, LongText, Port, Ports, Seconds, Word, Words
 
 Resolution = Literal["ok", "no-such-name", "no-answer"]
 
@@ -14,6 +14,7 @@ class Lookup(Frozen):
     addresses: Words = ()
     lasted: Amount = 0  # seconds that it has been failing
     history: Word = ""  # a character a round, oldest first: "." for quick, "s" for slow, "x" for failed
+    took: Seconds | None = None
 
 
 class Hostname(Frozen):
@@ -39,6 +40,7 @@ class Edge(Target):
 
     outcome: Literal["ok", "untried", "refused", "timeout", "unreachable", "no-reply", "wrong-reply", "large-lost"]
     lasted: Amount = 0  # seconds that it has been ok, or not ok
+    round_trip: Seconds | None = None
 
     @property
     def target(self) -> Target:
