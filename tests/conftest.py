@@ -2,6 +2,11 @@ import pytest
 
 import sandbox
 
+# They bring their own Ray clusters, so they follow the other tiers in the second process.
+BESIDE = ("test_data.py", "test_stories.py")
+# They take the operator away, so they wait until the other process has left the sandbox.
+LAST = ("test_harmlessness.py", "test_lifecycle.py")
+
 
 def pytest_report_header(config):
     wants_e2e = any("e2e" in argument for argument in config.args)
@@ -13,5 +18,7 @@ def pytest_report_header(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Each group keeps to one process, since its tests share one cluster."""
+    items.sort(key=lambda item: item.path.name in LAST)
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("sandbox" if item.path.parent.name == "e2e" else "loopback"))
+        is_first_lane = item.path.parent.name == "e2e" and item.path.name not in BESIDE
+        item.add_marker(pytest.mark.xdist_group("sandbox" if is_first_lane else "loopback"))

@@ -21,7 +21,7 @@ def test_killing_the_probe_from_the_ray_container_restarts_no_container(ray):
     ray.wait_until_healthy()
 
 
-def test_with_the_operator_scaled_to_zero_new_pods_start_and_become_ready(ray):
+def test_with_the_operator_scaled_to_zero_new_pods_start_and_become_ready(alone, ray):
     def operator(*args):
         return ray.kube.kubectl("--namespace=rayvitals", *args)
 

@@ -5,10 +5,12 @@ import copy
 import json
 import secrets
 
-from rig.diagnosis import Diagnosis, name_of
+from rayvitals.model.reasons import CATALOGUE
+from rig.diagnosis import CHECKED, Diagnosis, name_of
 from rig.wheels import empty_wheel
 from sandbox import manifests, wait_for
 
+FAULTS = {reason.name for reason in CATALOGUE if reason.severity.is_fault}
 METRICS = "/api/v1/namespaces/rayvitals/services/rayvitals-controller:metrics/proxy/metrics"
 
 TASK = """
@@ -59,6 +61,22 @@ class SandboxRay(Diagnosis):
             return pods
 
         return wait_for(f"{count} Ready Ray pods", all_ready, timeout, interval=1)
+
+    def wait_until_healthy(self, timeout=90):
+        """But for what cannot be known of idle pods, in which Ray never starts."""
+
+        def is_healthy():
+            groups = self.resource()["spec"]["workerGroupSpecs"]
+            has_idle = any("initContainers" in group["template"]["spec"] for group in groups)
+            conditions = self.conditions()
+            excused = ("Starting", "RayNotStarted") if has_idle else ()
+            assert conditions.get("Healthy", {}).get("reason") in ("AllChecksPassed", *excused), conditions
+            for name in CHECKED - {"Healthy", "CodeConsistent", "ProcessesHealthy"}:
+                assert conditions[name]["status"] == "True", conditions[name]
+                assert conditions[name]["reason"] not in FAULTS, conditions[name]
+            return conditions["Healthy"]
+
+        return wait_for("a healthy cluster", is_healthy, timeout, interval=0.5)
 
     @property
     def head(self):

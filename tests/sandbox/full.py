@@ -19,10 +19,11 @@ from sandbox.variants import write_variant
 class Sandbox(Cluster):
     """A cluster with real kubelets and Ray, in namespaces that have no route out. It needs root."""
 
-    def __init__(self, nodes=3, progress=print):
+    def __init__(self, nodes=3, progress=print, attach=False):
         super().__init__(layout.WORKDIR)
         self._node_count = nodes
         self._progress = progress
+        self._attaches = attach or os.environ.get("RAYVITALS_REUSE_SANDBOX") == "1"
         self._keeper = None
 
     def __enter__(self):
@@ -30,7 +31,7 @@ class Sandbox(Cluster):
             raise SandboxError(f"the sandbox cannot run here: {reason}")
         with ExitStack() as on_failure:
             on_failure.push(self)
-            if os.environ.get("RAYVITALS_REUSE_SANDBOX") == "1":
+            if self._attaches:
                 self._attach()
             else:
                 self._start()

@@ -82,5 +82,7 @@ class StatusWriter:
             try:
                 await self._kube.create(resources.EVENTS, cluster.namespace, conditions.event(cluster, verdict, now))
             except ApiError as error:
+                if "being terminated" in str(error):  # its namespace is going, and takes no new objects
+                    return
                 telemetry.WRITE_ERRORS.labels("event").inc()
                 log.warning("Could not post an Event", extra={"cluster": str(cluster), "error": str(error)})

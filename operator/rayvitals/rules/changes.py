@@ -1,8 +1,9 @@
 """What an admission request is answerable for. A webhook that gets in the way of a running cluster does harm."""
 
+import contextlib
 from collections.abc import Hashable
 
-from rayvitals.model import raypod
+from rayvitals.model import quantity, raypod
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
@@ -53,8 +54,12 @@ def _identity(subject: Subject, finding: Finding) -> Hashable:
         except (LookupError, TypeError):
             node = None
         item = node if isinstance(node, dict) else {}
-        steps.append(step if isinstance(step, str) else item.get("groupName") or item.get("name"))
-    return finding.reason.name, tuple(steps), finding.value, None if finding.value else finding.detail
+        is_ray_container = step == 0 and steps[-1:] == ["containers"]
+        steps.append(step if isinstance(step, str) or is_ray_container else item.get("groupName") or item.get("name"))
+    value: Hashable = finding.value or finding.detail
+    with contextlib.suppress(ValueError):
+        value = quantity.parse(finding.value or "")  # a Go client writes 4000m back as 4
+    return finding.reason.name, tuple(steps), value
 
 
 def _cluster_spec(resource: Json) -> Json:

@@ -25,6 +25,7 @@ class Directory(NamedTuple):
 def check(subject: Subject) -> Iterator[Finding]:
     head = subject.head
     heads_temp, heads_spills = _temp_dir(head), _spill_dirs(head)
+    on_heads_volume = {each.path for each in (heads_temp, *heads_spills) if each and head.mount_of(each.path)}
     for group in subject.groups:
         own_temp, own_spills = _temp_dir(group), _spill_dirs(group)
         temp = own_temp if group.is_head or "temp-dir" in group.params else heads_temp
@@ -33,14 +34,15 @@ def check(subject: Subject) -> Iterator[Finding]:
         if not group.is_started_by_kuberay or not temp or not temp.path.startswith("/"):
             continue
         if why := _why_read_only(subject, group, temp.path):
+            is_known = bool(temp.source) or not head.ray["envFrom"].items  # which may set RAY_TMPDIR
             problem = f"Ray cannot write to its temp directory {shown(temp.path)}"
-            yield why.finding(reasons.TEMP_DIR_UNUSABLE, problem, "Mount an emptyDir there")
+            yield why.finding(reasons.TEMP_DIR_UNUSABLE, problem, "Mount an emptyDir there", is_sure=is_known)
             continue
         for spill in own_spills or heads_spills or [temp]:
             yield from _room_to_spill(subject, group, spill.path)
         for directory in (*([] if temp is own_temp else [temp]), *([] if own_spills else heads_spills)):
             is_anywhere = is_within(directory.path, "/tmp")
-            if not is_anywhere and head.mount_of(directory.path) and not group.mount_of(directory.path):
+            if not is_anywhere and directory.path in on_heads_volume and not group.mount_of(directory.path):
                 problem = f"workers use the head's {shown(directory.path)}, and only the head has a volume there"
                 yield group.ray["volumeMounts"].finding(reasons.DIRECTORY_NOT_ON_WORKERS, problem)
 
@@ -72,10 +74,9 @@ def _usable(temp: Directory) -> Iterator[Finding]:
 
 
 def _why_read_only(subject: Subject, group: Group, path: str) -> Field | None:
-    gets_log_volume = (group.is_head and subject.autoscales) or subject.cluster["historyServerOptions"]
     if mount := group.mount_of(path):
         return mount.field if mount.is_read_only else None
-    if is_within(path, "/dev/shm") or (gets_log_volume and is_within(path, DEFAULT_TEMP_DIR)):
+    if is_within(path, "/dev/shm") or (subject.gets_log_volume(group) and is_within(path, DEFAULT_TEMP_DIR)):
         return None
     root = group.ray["securityContext"]["readOnlyRootFilesystem"]
     return root if root.is_true else None

@@ -1,6 +1,6 @@
 """Network policies that cut off DNS or the probes. Only warnings: the network plugin may have rules of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from rayvitals.model import names, reasons
 from rayvitals.model.finding import Finding
@@ -18,18 +18,26 @@ def check(subject: Subject) -> Iterator[Finding]:
     policy = subject.cluster["networkPolicy"]
     denies_egress = bool(policy) and policy["mode"].text != "DenyAllIngress"
     overrides = {each["groupName"].text: each for each in policy["workerGroups"].items}
+    verdicts: dict[Hashable, tuple[bool, bool]] = {}  # groups share their rules, which may be many
     for group in subject.groups:
         labels = _labels(subject, group)
         others = [each for each in subject.namespace.network_policies if each.limits(labels, "Egress")]
         if not denies_egress and not others:
             continue
         own = policy["head"] if group.is_head else overrides.get(group.name) or policy["worker"]
-        rules = [*own["egressRules"].items, *(Field(rule) for each in others for rule in each.egress)]
+        key = own.path, *(each.name for each in others)
+        if key not in verdicts:
+            rules = [*own["egressRules"].items, *(Field(rule) for each in others for rule in each.egress)]
+            verdicts[key] = (
+                any(_allows(rule, "UDP", DNS_PORTS, _may_be_dns) for rule in rules),
+                any(_allows(rule, "TCP", (REPORT_PORT,), _may_be_controller) for rule in rules),
+            )
+        allows_dns, allows_reports = verdicts[key]
         where = own["egressRules"] if denies_egress else group.field["template"]
         under = "" if denies_egress else f"under the NetworkPolicy {few(each.name for each in others)}, "
-        if not any(_allows(rule, "UDP", DNS_PORTS, _may_be_dns) for rule in rules):
+        if not allows_dns:
             yield where.finding(reasons.POLICY_BLOCKS_DNS, f"{under}no egress rule allows DNS, which finds the head")
-        if not any(_allows(rule, "TCP", (REPORT_PORT,), _may_be_controller) for rule in rules):
+        if not allows_reports:
             problem = f"{under}no egress rule lets the probes report, so most conditions will be Unknown"
             yield where.finding(reasons.POLICY_BLOCKS_PROBES, problem)
 

@@ -24,7 +24,8 @@ def shown(value: str) -> str:
     if "@" in value and not re.fullmatch(r"[^@]*@sha256:[0-9a-f]*", start):
         scheme = re.match(r"\w+://", start)
         start = f"{scheme[0] if scheme else ''}...@{value.rpartition('@')[2]}"
-    return text.one_line(re.sub(r"(?s)\?.*=.*", "?...", start[: 20 * MAX_VALUE]), MAX_VALUE)
+    start = re.sub(r"(?s)\?.*=.*", "?...", start[: 20 * MAX_VALUE])
+    return text.one_line(re.sub(rf"(?is)((?:{SECRET_NAME.pattern})\w*=).*", r"\1...", start), MAX_VALUE)
 
 
 class Field:
@@ -112,10 +113,11 @@ class Field:
             return self.value
         if self:
             is_scalar = kind is str and not isinstance(self.value, dict | list)
-            self._note(f"it must be {KINDS[kind]}", "Put it in quotes" if is_scalar else "")
+            self._note(f"it must be {KINDS[kind]}", "Put it in quotes" if is_scalar else "", kind not in (dict, list))
         return None
 
-    def _note(self, problem: str, fix: str) -> None:
+    def _note(self, problem: str, fix: str, is_a_word: bool = True) -> None:
         finding = self.finding(reasons.WRONG_TYPE, problem, fix)
-        # A variable's name says nothing of whether its value is a secret.
-        self._mistyped[self.path] = finding.model_copy(update={"value": None}) if "env" in self.path else finding
+        # A command or a variable may hold a secret under any name.
+        is_shown = is_a_word and "env" not in self.path
+        self._mistyped[self.path] = finding if is_shown else finding.model_copy(update={"value": None})

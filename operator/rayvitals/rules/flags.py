@@ -22,8 +22,10 @@ _BY_TYPE = {
     "text": (
         *("node-ip-address", "address", "node-name", "redis-username", "redis-password", "dashboard-host"),
         *("plasma-directory", "object-spilling-directory", "autoscaling-config", "temp-dir", "tracing-startup-hook"),
-        *("labels", "labels-file", "cgroup-path", "proxy-server-url", "log-style", "log-color"),
+        *("labels", "labels-file", "cgroup-path", "proxy-server-url"),
     ),
+    "style": ("log-style",),
+    "colour": ("log-color",),
 }
 TYPES = {name: kind for kind, names in _BY_TYPE.items() for name in names}
 # Some earlier Ray has each of these.

@@ -58,6 +58,10 @@ class Group:
         """Those that reach `ray start`."""
         written = self.field["rayStartParams"].entries.items()
         passed = {name: each for name, each in written if each.text.lower() != "false" or name in TAKE_BOOLEANS}
+        # KubeRay writes these anew.
+        passed.pop("block", None)
+        if any(self.ray["resources"]["limits"][name] for name in ("google.com/tpu", "aws.amazon.com/neuroncore")):
+            passed.pop("resources", None)
         return passed if self.is_started_by_kuberay else {}
 
     def param(self, name: str) -> str | None:

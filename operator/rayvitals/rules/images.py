@@ -48,4 +48,5 @@ class Image(NamedTuple):
 
     @property
     def floats(self) -> bool:
-        return bool(self.repository) and not self.has_digest and (not self.tag or bool(_FLOATING.fullmatch(self.tag)))
+        is_rendered = self.repository and "$" not in self.repository
+        return bool(is_rendered) and not self.has_digest and (not self.tag or bool(_FLOATING.fullmatch(self.tag)))

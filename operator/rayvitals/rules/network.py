@@ -28,7 +28,9 @@ def _is_local(host: str) -> bool:
 def _dns(subject: Subject, group: Group) -> Iterator[Finding]:
     pod, policy = group.pod, group.pod["dnsPolicy"]
     is_on_host = pod["hostNetwork"].is_true
-    has_own = pod["dnsConfig"]["nameservers"].items or pod["hostAliases"].items
+    resolvers = (addresses.parse(each.text) for each in pod["dnsConfig"]["nameservers"].items)
+    aliases = (name.text for alias in pod["hostAliases"].items for name in alias["hostnames"].items)
+    has_own = any(not (each and each.is_global) for each in resolvers) or any("-svc" in name for name in aliases)
     if has_own or (group.is_head and not subject.autoscales):  # only the autoscaler looks a name up
         return
     if policy.text in ("Default", "None") or (is_on_host and policy.text != "ClusterFirstWithHostNet"):
@@ -50,12 +52,12 @@ def _host_ports(subject: Subject) -> Iterator[Finding]:
 
 def _head_address(subject: Subject, group: Group) -> Iterator[Finding]:
     address = group.param("address")
-    if group.is_head or address is None:
+    if group.is_head or address in (None, "auto"):  # "auto" takes KubeRay's RAY_ADDRESS
         return
     field, fix, match = (
         group.params["address"],
         "Remove it: KubeRay sets the right one",
-        HOST_AND_PORT.fullmatch(address),
+        HOST_AND_PORT.fullmatch(address or ""),
     )
     service = subject.head.field["headService"]["metadata"]["name"].text or f"{subject.metadata['name'].text}-head-svc"
     gcs_port = subject.head.whole_param("port", 6379)
@@ -93,7 +95,7 @@ def _problem_of_variable(name: str, value: str, *, is_head: bool) -> tuple[str, 
     if name == "RAY_PORT" and not value.isdecimal():
         return "RAY_PORT must be a number", "Remove it"
     if name == "RAY_REDIS_ADDRESS" and not re.search(r":\d+/?$", value[-20:]):
-        return "RAY_REDIS_ADDRESS needs a port", "Add :6379"
+        return "RAY_REDIS_ADDRESS must end in its port", "Write HOST:PORT"
     if name in ("RAY_GRAFANA_HOST", "RAY_PROMETHEUS_HOST") and value != "DISABLED" and "://" not in value:
         return f"{name} must be a URL", "Start it with http://"
     if name in ("MASTER_ADDR", "VLLM_HOST_IP") and (_is_local(value) or value == "0.0.0.0"):
@@ -108,7 +110,7 @@ def _dashboard(subject: Subject) -> Iterator[Finding]:
     if subject.kind == "RayCluster":
         return
     problem = f"KubeRay runs a {subject.kind} through the dashboard, from outside the pod"
-    if (head.param("include-dashboard") or "").lower() == "false":
+    if (head.param("include-dashboard") or "").lower() in ("false", "f", "no", "n", "off", "0"):
         yield head.params["include-dashboard"].finding(reasons.INVALID_PARAM, problem, "Remove it")
     if _is_local(head.param("dashboard-host") or ""):
         is_sure = len(head.containers) == 1  # another may be a proxy

@@ -1,5 +1,6 @@
 """Our own annotations."""
 
+import re
 from collections.abc import Iterator
 
 from rayvitals.model import names, policy, reasons
@@ -28,16 +29,18 @@ def check(subject: Subject) -> Iterator[Finding]:
 
 def _is_meant_for_us(key: str) -> bool:
     prefix, _, name = key.rpartition("/")
-    is_near = "vital" in key.lower() and nearest(prefix or key[:12], [names.PREFIX], cutoff=0.7)
-    is_mistyped = name in policy.ANNOTATIONS and nearest(prefix, [names.PREFIX], cutoff=0.8)
-    return bool(is_near or is_mistyped)
+    is_named_so = re.sub("[-_.]", "", key[:20].lower()).startswith("rayvital")
+    return is_named_so or (name in policy.ANNOTATIONS and bool(nearest(prefix, [names.PREFIX], cutoff=0.85)))
 
 
 def _problems(key: str, field: Field) -> Iterator[Finding]:
     if not key.startswith(names.PREFIX):
-        meant = nearest(key, (names.PREFIX + name for name in policy.ANNOTATIONS))
-        fix = f"Did you mean {meant}?" if meant else ""
-        yield field.finding(reasons.INVALID_ANNOTATION, f"our annotations start with {names.PREFIX}", fix)
+        meant = next((name for name in policy.ANNOTATIONS if re.search(f"[./-]{name}$", key[-40:], re.I)), None)
+        problem, fix = (
+            f"our annotations start with {names.PREFIX}",
+            f"Did you mean {names.PREFIX}{meant}?" if meant else "",
+        )
+        yield field.finding(reasons.INVALID_ANNOTATION, problem, fix, is_sure=bool(meant))
         return
     name = key.removeprefix(names.PREFIX)
     if name not in policy.ANNOTATIONS:

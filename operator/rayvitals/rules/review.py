@@ -1,7 +1,7 @@
 """Runs every rule."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 from rayvitals.model import reasons
 from rayvitals.model.base import Json
@@ -10,6 +10,7 @@ from rayvitals.model.finding import Finding
 from rayvitals.rules import (
     directories,
     egress,
+    head_service,
     memory,
     network,
     own_annotations,
@@ -30,6 +31,7 @@ RULES: tuple[Rule, ...] = (
     versions.check,
     start_params.check,
     ports.check,
+    head_service.check,
     memory.check,
     directories.check,
     network.check,
@@ -61,15 +63,16 @@ def every_finding(subject: Subject) -> list[Finding]:
 
 def condensed(findings: list[Finding]) -> list[Finding]:
     """Groups are mostly copies of one another, and so are their warnings."""
-    alike: dict[tuple[str, str, str], list[Finding]] = {}
-    for finding in findings:
-        if finding.severity is Severity.WARNING:
-            alike.setdefault((finding.reason.name, finding.detail, finding.fix), []).append(finding)
-    warnings = [
+    alike: dict[Hashable, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR):
+        # Each error has to be mended in its place, but for this one.
+        is_folded = finding.severity is Severity.WARNING or finding.reason == reasons.NO_AUTH_TOKEN
+        key = finding.reason.name, finding.severity, finding.detail, finding.fix
+        alike.setdefault(key if is_folded else finding, []).append(finding)
+    return [
         first.model_copy(update={"detail": f"{first.detail} (here and in {_places(len(rest))})"}) if rest else first
         for first, *rest in alike.values()
     ]
-    return [*(finding for finding in findings if finding.severity is Severity.ERROR), *warnings]
 
 
 def _places(count: int) -> str:

@@ -25,6 +25,8 @@ PATTERNS = {
     "count": (r"\+?\d{1,18}", "a whole number"),
     "number": (r"\+?(\d+\.?\d*|\.\d+)", "a number"),
     "boolean": (r"(?i)true|false|t|f|yes|no|y|n|on|off|1|0", "true or false"),
+    "style": (r"(?i)auto|record|pretty", "auto, record or pretty"),
+    "colour": (r"(?i)auto|true|false", "auto, true or false"),
     "ports": (r" *\d{1,5} *(, *\d{1,5} *)*+", "ports with commas between them"),
 }
 QUOTE_JSON = """Make single quotes part of the value, as in "'{\\"key\\": 1}'\""""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rayvitals.model import names, reasons
 from rayvitals.model.finding import Finding
+from rayvitals.model.report import DEFAULT_TEMP_DIR
 from rayvitals.rules.fields import Field
 from rayvitals.rules.groups import Group
 from rayvitals.rules.images import Image
@@ -12,8 +13,7 @@ from rayvitals.rules.subject import Subject
 
 GROUP_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,61}[A-Za-z0-9])?")
 RAY_CONTAINER_NAME = re.compile(r"ray(-head|-worker|-node)?")
-# KubeRay adds these when they are called for.
-KUBERAY_VOLUMES = ("shared-mem", "ray-logs", "ray-token", "ray-tls")
+SIDECARS = re.compile(r"fluent|nginx|envoy|redis|busybox|promtail|filebeat|otel|oauth2|proxy|exporter|git-sync|vector")
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -22,7 +22,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from _replicas(group.field)
     for group in subject.groups:
         yield from _ray_first(group)
-        yield from _template(group)
+        yield from _template(subject, group)
     yield from _selector_labels(subject)
 
 
@@ -58,27 +58,44 @@ def _replicas(group: Field) -> Iterator[Finding]:
 
 def _ray_first(group: Group) -> Iterator[Finding]:
     def signs(container: Field) -> int:
+        image = Image.parse(container["image"].text)
+        if SIDECARS.search(image.repository.rpartition("/")[2]):
+            return -1
         is_named_so = bool(RAY_CONTAINER_NAME.fullmatch(container["name"].text))
-        return is_named_so + Image.parse(container["image"].text).is_official
+        # Ray's image also serves for sidecars, which then have a command.
+        return is_named_so + (image.is_official and not (container["command"] or container["args"]))
 
     likeliest = max(group.containers, key=signs)
-    if signs(likeliest) and not signs(group.ray) and not group.keeps_own_command:
+    if signs(group.ray) < min(signs(likeliest), 1) and not group.keeps_own_command:
         name = likeliest["name"].text[:63]
         problem = f"KubeRay runs Ray in the first container, but {name} looks like Ray's"
-        is_sure = signs(likeliest) == 2 or not re.search(
-            r"\bray|head|worker", f"{group.ray['name'].text} {group.image}"
-        )
+        is_sure = signs(likeliest) - signs(group.ray) >= 2
         yield group.ray["name"].finding(reasons.RAY_NOT_FIRST, problem, f"Put {name} first", is_sure=is_sure)
 
 
-def _template(group: Group) -> Iterator[Finding]:
-    volumes, seen = {*group.pod["volumes"].by_name, *KUBERAY_VOLUMES}, set()
+def _added_volumes(subject: Subject, group: Group) -> set[str]:
+    """KubeRay adds its own only where the Ray container has nothing mounted."""
+    mounted, spec = {mount.path for mount in group.mounts}, subject.cluster
+    added = {
+        "shared-mem": "/dev/shm" not in mounted,
+        "ray-logs": subject.gets_log_volume(group) and DEFAULT_TEMP_DIR not in mounted,
+        "ray-token": spec["authOptions"],
+        "ray-tls": spec["tlsOptions"],
+    }
+    return {name for name, is_added in added.items() if is_added}
+
+
+def _template(subject: Subject, group: Group) -> Iterator[Finding]:
+    volumes = {*group.pod["volumes"].by_name, *_added_volumes(subject, group)}
+    seen = {"autoscaler"} if group.is_head and subject.autoscales else set()
     for container in (*group.pod["initContainers"].items, *group.containers):
         name, resources = container["name"], container["resources"]
         if not container["image"].text:
             yield container["image"].finding(reasons.INVALID_POD_TEMPLATE, "a container needs an image", "Set it")
         if name.text in seen or not name.text:
-            yield name.finding(reasons.INVALID_POD_TEMPLATE, "each container needs a name of its own", "Rename it")
+            yield name.finding(
+                reasons.INVALID_POD_TEMPLATE, "each container needs a name of its own, KubeRay's too", "Rename it"
+            )
         seen.add(name.text)
         for mount in container["volumeMounts"].items:
             if mount["name"].text not in volumes:

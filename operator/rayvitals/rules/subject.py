@@ -58,6 +58,10 @@ class Subject:
         """The spec of a RayJob, or of those that a RayCronJob makes. Absent for other kinds."""
         return {"RayJob": self.root["spec"], "RayCronJob": self.root["spec"]["jobTemplate"]}.get(self.kind, Field(None))
 
+    def gets_log_volume(self, group: Group) -> bool:
+        """At /tmp/ray, from KubeRay."""
+        return (group.is_head and self.autoscales) or bool(self.cluster["historyServerOptions"])
+
     def ray_version(self, group: Group) -> Version | None:
         stated = None if group.image.is_official else images.version(self.cluster["rayVersion"].text)
         return group.image.ray or stated

@@ -19,38 +19,41 @@ TOKEN_VARIABLES = ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_ENABLE_K8S_TOKE
 
 def check(subject: Subject) -> Iterator[Finding]:
     head = subject.head
+    # Where the head's tag tells nothing, the workers must still agree with one another.
+    reference = next((group for group in subject.groups if group.image.ray or group.image.python), head)
     for group in subject.groups:
-        if group is not head:
-            yield from _against_the_head(head, group)
+        if group is not reference:
+            yield from _against(reference, group)
         if group.image.floats:
             yield group.ray["image"].finding(reasons.FLOATING_TAG, "pods that start later may get another Ray")
         yield from _tools(subject, group)
     stated, autoscaler = subject.cluster["rayVersion"], subject.cluster["autoscalerOptions"]["image"]
-    if head.image.ray and not head.command and images.version(stated.text) not in (None, head.image.ray):
-        problem = f"the head's image has Ray {dotted(head.image.ray)}, and KubeRay sets the pods up for this version"
-        yield stated.finding(reasons.STATED_VERSION_DIFFERS, problem, f'Write "{dotted(head.image.ray)}"')
+    actual = None if reference.command else reference.image.ray
+    if actual and images.version(stated.text) not in (None, actual):
+        problem = f"the image of {reference.name} has Ray {dotted(actual)}, and KubeRay sets pods up for this version"
+        yield stated.finding(reasons.STATED_VERSION_DIFFERS, problem, f'Write "{dotted(actual)}"')
     if subject.autoscales and head.image.ray and Image.parse(autoscaler.text).ray not in (None, head.image.ray):
         problem = f"the head runs Ray {dotted(head.image.ray)}"
         yield autoscaler.finding(reasons.IMAGE_RAYS_DIFFER, problem, "Remove it, to use the head's", is_sure=False)
     yield from _tokens(subject)
 
 
-def _against_the_head(head: Group, group: Group) -> Iterator[Finding]:
-    ours, theirs, field = group.image, head.image, group.ray["image"]
+def _against(reference: Group, group: Group) -> Iterator[Finding]:
+    ours, theirs, field = group.image, reference.image, group.ray["image"]
     is_official = ours.is_official and theirs.is_official
     # A digest overrides its tag, and a command of the user's may install another Ray.
-    is_sure = is_official and not (ours.has_digest or theirs.has_digest or head.command or group.command)
-    fix = f"Use the versions of the head's {shown(head.ray['image'].text)}"
+    is_sure = is_official and not (ours.has_digest or theirs.has_digest or reference.command or group.command)
+    fix = f"Use the versions of {shown(reference.ray['image'].text)}"
     if ours.ray and theirs.ray and ours.ray != theirs.ray:
-        problem = f"Ray {dotted(ours.ray)} cannot join a head with Ray {dotted(theirs.ray)}"
+        problem = f"Ray {dotted(ours.ray)} cannot join {reference.name}, which has {dotted(theirs.ray)}"
         yield field.finding(reasons.IMAGE_RAYS_DIFFER, problem, fix, is_sure=is_sure)
     elif ours.python and theirs.python and ours.python != theirs.python:
-        problem = f"Python {dotted(ours.python)} cannot join a head with Python {dotted(theirs.python)}"
+        problem = f"Python {dotted(ours.python)} cannot join {reference.name}, which has {dotted(theirs.python)}"
         yield field.finding(reasons.IMAGE_PYTHONS_DIFFER, problem, fix, is_sure=is_sure)
     elif is_official and ours.ray and ours.ray <= AUTH_BY_DEFAULT and bool(ours.python) != bool(theirs.python):
         named = ours.python or theirs.python or ()
         if named > NEWEST_DEFAULT_PYTHON:
-            problem = f"only one of this and the head's image names Python {dotted(named)}, and the default is older"
+            problem = f"one of this and {reference.name} names Python {dotted(named)}, and the default is older"
             yield field.finding(reasons.IMAGE_PYTHONS_DIFFER, problem, fix, is_sure=False)
 
 
@@ -70,8 +73,16 @@ def _tools(subject: Subject, group: Group) -> Iterator[Finding]:
 def _tokens(subject: Subject) -> Iterator[Finding]:
     if subject.cluster["authOptions"]["mode"].text == "token":
         return
-    lacking = [group for group in subject.groups if _lacks_token(subject, group)]
-    for group in lacking[:1] if len(lacking) == len(subject.groups) else lacking:
+    modes = {group: (group.variable("RAY_AUTH_MODE") or "").lower() for group in subject.groups}
+    for group in subject.groups:
+        if not _lacks_token(subject, group):
+            if modes.get(subject.head) == "token" and group.env.keys().isdisjoint(("RAY_AUTH_MODE", *TOKEN_VARIABLES)):
+                problem, fix = (
+                    "the head asks for a token, and this group has none",
+                    "Set RAY_AUTH_MODE and the token here too",
+                )
+                yield group.ray["env"].finding(reasons.NO_AUTH_TOKEN, problem, fix, is_sure=False)
+            continue
         # An image, a command or envFrom may set the variables unseen.
         is_sure = group.image.is_official and not (group.command or group.ray["envFrom"].items)
         if mode := group.env.get("RAY_AUTH_MODE"):

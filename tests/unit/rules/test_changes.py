@@ -39,6 +39,12 @@ def test_an_old_error_may_move_down_the_list_but_not_be_copied():
     assert "UnknownStartParam" in denied(BROKEN, {"workerGroupSpecs.1": broken | {"groupName": "new"}})
 
 
+def test_an_old_error_is_known_again_in_another_spelling_and_after_a_partial_mend():
+    assert denied({"worker.ray.resources.requests.cpu": "4000m"}, {"worker.ray.resources.requests.cpu": "4"}) == []
+    assert denied(BROKEN, {"worker.ray.name": "renamed"}) == []
+    assert denied(BROKEN | {"head.ray.env": env(RAY_AUTH_MODE="token")}, {"head.ray.env": []}) == []
+
+
 def test_scaling_is_not_denied_even_if_the_new_size_cannot_work():
     volumes = [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]
     alone = {"worker.pod.volumes": volumes, "worker.replicas": 1, "worker.maxReplicas": 1}

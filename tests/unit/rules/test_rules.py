@@ -69,6 +69,11 @@ CASES = {
     "warning ImageRayVersionsDiffer": (
         [
             {"worker.ray.image": "corp/trainer:v3-ray2.52.0"},
+            {
+                "head.ray.image": "corp/a:1",
+                "workerGroupSpecs.1": GROUP | {"groupName": "b"},
+                "workerGroupSpecs.1.ray.image": "corp/ray:2.9.0",
+            },
             {"worker.ray.image": "rayproject/ray:2.52.0", "worker.ray.command": ["pip install ray==2.58.0"]},
             {"enableInTreeAutoscaling": True, "autoscalerOptions.image": "rayproject/ray:2.52.0"},
         ],
@@ -99,8 +104,9 @@ CASES = {
         [
             ray_2_61() | both("ray.image", "corp/app:7"),
             ray_2_61() | both("ray.envFrom", [{"secretRef": {"name": "s"}}]),
+            {"head.ray.env": env(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN="x")},
         ],
-        [both("ray.image", "corp/app:7")],
+        [both("ray.image", "corp/app:7"), both("ray.env", env(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN="x"))],
     ),
     "warning ImageLacksTool": (
         [
@@ -129,7 +135,8 @@ CASES = {
                 *(("object-store-memory", value) for value in ("2Gi", "1e9", "1000")),
                 *(("num-cpus", value) for value in ("0.5", "", "true", "-1")),
                 *(("resources", value) for value in ("TPU=1", "'{\"GPU\": 1}'", '\'{"a": "1"}\'', "'[]'")),
-                ("block", "1"),
+                ("no-monitor", "1"),
+                ("log-style", "json"),
                 ("include-dashboard", "maybe"),
                 ("port", "70000"),
                 ("min-worker-port", "30000"),
@@ -157,12 +164,16 @@ CASES = {
             {"worker.params.node-manager-port": "8080"},
             {"worker.params.object-manager-port": "12345"},
             {"worker.params.node-manager-port": "7000", "worker.params.object-manager-port": "7000"},
-            {"head.params.min-worker-port": "10000"},
+            {"worker.params.min-worker-port": "10000"},
+            {"worker.params.worker-port-list": "11000,11000"},
+            ports(web=8080),
+            {"head.headService.spec.ports": [{"name": "dashboard", "port": 8265}]},
             {"worker.params.max-worker-port": "60000"},
             {"worker.params.worker-port-list": "8265,9000"},
         ],
         [
-            {"worker.params.min-worker-port": "10000"},
+            {"worker.params.min-worker-port": "20000", "worker.params.max-worker-port": "21000"},
+            ports(gcs=6379) | {"head.headService.spec.ports": [{"name": "dashboard", "port": 80, "targetPort": 8265}]},
             {"worker.params.object-manager-port": "12345", "worker.params.max-worker-port": "11000"},
             {"worker.params.node-manager-port": "0", "worker.params.object-manager-port": "0"},
         ],
@@ -222,7 +233,10 @@ CASES = {
         [{"head.params.temp-dir": "/mnt/ray"} | claim("head") | volume("worker", "/mnt", emptyDir={})],
     ),
     "error NoClusterDNS": (
-        [{"worker.pod.dnsPolicy": "Default"}, {"worker.pod.hostNetwork": True, "worker.replicas": 1}],
+        [
+            {"worker.pod.dnsPolicy": "Default", "worker.pod.hostAliases": [{"hostnames": ["nfs"]}]},
+            {"worker.pod.hostNetwork": True, "worker.replicas": 1},
+        ],
         [ON_HOST | {"worker.replicas": 1}, {"worker.pod.dnsPolicy": "None", "worker.pod.dnsConfig.nameservers": ["a"]}],
     ),
     "warning HostPortsClash": ([ON_HOST], [ON_HOST | {"worker.pod.affinity.podAntiAffinity": {}}]),
@@ -242,7 +256,7 @@ CASES = {
             {"worker.params.address": value}
             for value in ("ray://demo-head-svc:10001", "localhost:6379", "demo-head-svc:1")
         ],
-        [{"worker.params.address": value} for value in ("demo-head-svc.ml.svc:6379", "$HEAD:6379")],
+        [{"worker.params.address": value} for value in ("demo-head-svc.ml.svc:6379", "$HEAD:6379", "auto")],
     ),
     "warning UnusableAddress": (
         [
@@ -299,6 +313,10 @@ CASES = {
             {"worker.pod.containers": [RAY | {"image": "corp/a:1"}, RAY | {"name": "b"}]},
         ],
     ),
+    "warning RayNotFirstContainer": (
+        [{"worker.pod.containers": [LOGGER, RAY | {"name": "app", "image": "corp/app:1"}]}],
+        [{"worker.pod.containers": [RAY | {"name": "a", "image": "corp/a:1"}, RAY | {"name": "b", "args": ["tail"]}]}],
+    ),
     "error SelectorLabelOverridden": (
         [{"head.template.metadata.labels": {"app.kubernetes.io/created-by": "me"}}],
         [{"head.template.metadata.labels": {"app.kubernetes.io/name": "mine", "ray.io/identifier": "demo-head"}}],
@@ -306,6 +324,8 @@ CASES = {
     "error InvalidPodTemplate": (
         [
             {"worker.ray.image": GONE},
+            {"worker.ray.volumeMounts": [{"name": "shared-mem", "mountPath": "/dev/shm"}]},
+            {"enableInTreeAutoscaling": True, "head.pod.containers.1": LOGGER | {"name": "autoscaler"}},
             {"worker.pod.containers.1": RAY},
             {"worker.ray.volumeMounts": [{"name": "absent", "mountPath": "/mnt"}]},
             {"worker.ray.resources.requests": {"memory": "9Gi"}},
@@ -335,7 +355,7 @@ CASES = {
                 for key in ("rayvital.io/view", "rayvitals/view", "rayvitals.io.view")
             ),
         ],
-        [{"/metadata.annotations": {"ray.io/view": "x", "example.com/inject": "x", "vital-signs": "x"}}],
+        [{"/metadata.annotations": {"ray.io/view": "x", "example.com/inject": "x", "vitals.io/view": "x"}}],
     ),
     "warning InvalidAnnotation": (
         [annotated({"ignore": "FloatingTags"}), annotated({"ignore": "NoReport"})],
@@ -454,6 +474,8 @@ def test_a_warning_that_many_groups_share_is_told_once():
 def test_no_secret_is_repeated():
     changes = annotated({"data-paths": "s3://me:hunter2@b/k", "endpoints": "me:hunter2@redis:6379"}) | {
         "head.params": {"redis-password": "hunter2 x", "redis-pasword": "hunter2", "system-config": "{hunter2}"},
+        "head.ray.args": "export A=hunter2",
+        "head.ray.env": env(RAY_REDIS_ADDRESS="redis:6380,password=hunter2"),
         "worker.params.address": "redis://:hunter2@redis:6379",
         "worker.ray.env": env(RAY_ADDRESS="ray://head?token=hunter2", DATA="s3:/a:hunter2@b", PIN=["hunter2"]),
     }

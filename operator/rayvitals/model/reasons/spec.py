@@ -17,7 +17,7 @@ IMAGE_PYTHONS_DIFFER = _rule(
     "ImagePythonVersionsDiffer", ERROR, "Image tags name different versions of Python", "Use one version in every group"
 )
 STATED_VERSION_DIFFERS = _rule(
-    "RayVersionNotAsImage", WARNING, "`rayVersion` is not the version in the head's image", "Make them agree"
+    "RayVersionNotAsImage", WARNING, "`rayVersion` is not the version in the images", "Make them agree"
 )
 FLOATING_TAG = _rule("FloatingTag", WARNING, "An image has no tag, or one that moves", "Pin a version or a digest")
 NO_AUTH_TOKEN = _rule(
@@ -39,7 +39,9 @@ PARAM_BREAKS_SHELL = _rule(
     "KubeRay passes a value through bash with no quotes, and it does not survive",
     "Make single quotes part of the value",
 )
-PORT_CONFLICT = _rule("PortConflict", ERROR, "Two of Ray's ports are the same", "Move one of them")
+PORT_CONFLICT = _rule(
+    "PortConflict", ERROR, "Two of Ray's ports, or of the head Service's, are the same", "Move one of them"
+)
 
 OBJECT_STORE_TOO_LARGE = _rule(
     "ObjectStoreTooLarge", ERROR, "The object store does not fit the memory limit", "Lower it, or raise the limit"
