@@ -1,9 +1,10 @@
-"""containerd, buildah and the other Debian tools, without installing them on the host.
+"""containerd, buildah, Prometheus and the other Debian tools, without installing them on the host.
 
-The packages, and whatever they need that the host lacks, are unpacked in the cache and laid over
-/usr where only the sandbox sees it. No maintainer script runs, so no service starts.
+The packages, and whatever they need that the host lacks, are unpacked in the cache. The sandbox's are
+laid over /usr where only it sees them. No maintainer script runs, so no service starts.
 """
 
+import functools
 import re
 import shutil
 from pathlib import Path
@@ -21,6 +22,8 @@ _PACKAGES = (
     "nftables",
     "runc",
 )
+# Later releases have promtool in a package of its own. A pattern, unlike a name, may match nothing.
+_PROMETHEUS = ("prometheus", "?exact-name(promtool)")
 _FOLDERS = ("bin", "sbin", "lib", "libexec", "share")
 _PYTHON_VERSION = Path("/usr/share/sandbox-python-version")
 
@@ -31,7 +34,7 @@ def overlay_debian_tools(progress):
     def fill(folder):
         progress("Fetching containerd, buildah and nftables from Debian")
         state = folder / "apt"
-        _unpack(_download(state), folder)
+        _unpack(_download(state, _PACKAGES), folder)
         python = run("apt-cache", f"--config-file={state}/apt.conf", "show", "--no-all-versions", "python3").stdout
         (folder / _PYTHON_VERSION.relative_to("/")).write_text(re.search(r"^Version: (3\.\d+)", python, re.M)[1])
         shutil.rmtree(state)
@@ -47,7 +50,24 @@ def python_version():
     return _PYTHON_VERSION.read_text()
 
 
-def _download(state):
+def why_no_packages():
+    """One line that says why Debian's packages cannot be fetched here, or None if they can."""
+    missing = [program for program in ("apt-get", "dpkg-deb") if not shutil.which(program)]
+    return f"{missing[0]} is missing" if missing else None
+
+
+@functools.cache
+def prometheus_folder():
+    """Where `prometheus` and `promtool` are. They need no library but libc, and so no overlay and no root."""
+
+    def fill(folder):
+        _unpack(_download(folder / "apt", _PROMETHEUS), folder)
+        shutil.rmtree(folder / "apt")
+
+    return cached("prometheus", [_PROMETHEUS, Path("/etc/os-release")], fill) / "usr/bin"
+
+
+def _download(state, packages):
     for name in ("lists", "archives"):
         (state / name / "partial").mkdir(parents=True)
     # Read last, so it also drops the hooks through which `update` would wake the host's services.
@@ -61,7 +81,7 @@ def _download(state):
     """)
     apt = ("apt-get", "--quiet", "--yes", f"--config-file={state}/apt.conf")
     run(*apt, "update", check=False)  # an unreachable third-party source does not matter
-    run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *_PACKAGES)
+    run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *packages)
     return sorted((state / "archives").glob("*.deb"))
 
 

@@ -1,0 +1,3 @@
+import dashboard
+
+dashboard.FILE.write_text(dashboard.render())

@@ -1,0 +1,251 @@
+"""`promtool test rules` on the rendered chart. Every history is played to both forms of the alerts."""
+
+import json
+
+import pytest
+
+from rayvitals.model import reasons
+from rayvitals.model.conditions import Condition, Severity
+from rayvitals.model.reasons.catalogue import CATALOGUE
+from rig.prometheus import Monitoring, needs_prometheus, promtool
+
+pytestmark = needs_prometheus
+
+MINUTES = 65
+DAY = 86400
+REASONS = {reason.name: reason for reason in CATALOGUE}
+ALERT_OF = {
+    Condition.DNS: "DNSFailing",
+    Condition.PEERS: "PeersUnreachable",
+    Condition.IMAGES: "ImagesDiffer",
+    Condition.PACKAGES: "PackagesDiffer",
+    Condition.CODE: "CodeDiffers",
+    Condition.SCRATCH: "ScratchUnavailable",
+    Condition.DATA: "DataInaccessible",
+    Condition.PROCESSES: "ProcessesFailing",
+    Condition.SPEC: "SpecInvalid",
+}
+
+
+class Process:
+    """The series of one of the operator's pods, which is scraped each minute from `start` until `end`."""
+
+    def __init__(self, component="controller", start=0, end=MINUTES, *, listed=None, days_left=60, **target):
+        self.series = []
+        self._span = start, end
+        pod = f"{component}-{start}"
+        self._target = {"job": component, "namespace": "rayvitals", "pod": pod, "instance": pod} | target
+        self.add("rayvitals_build_info", 1, component=component)
+        self.add("process_start_time_seconds", start * 60 if start else -DAY)
+        self.add("rayvitals_certificate_expiry_timestamp_seconds", days_left * DAY, certificate="server")
+        if component == "controller":
+            self.add("rayvitals_last_list_timestamp_seconds", listed or (lambda now: now - now % 120))
+
+    def add(self, name, value, start=0, end=MINUTES, **labels):
+        """The value is a number, or a function of the time."""
+        start, end = max(start, self._span[0]), min(end, self._span[1])
+        values = [str(value(minute * 60) if callable(value) else value) for minute in range(start, end)]
+        matchers = ",".join(f'{label}="{text}"' for label, text in (self._target | labels).items())
+        self.series.append({"series": f"{name}{{{matchers}}}", "values": " ".join(["_"] * start + values + ["stale"])})
+        return self
+
+    def of_ray(self, name, value, ray="demo", **more):
+        return self.add(f"rayvitals_{name}", value, namespace="team", ray_io_cluster=ray, **more)
+
+    def finds(self, name, **more):
+        reason = REASONS[name]
+        labels = {"condition": reason.condition, "reason": name, "severity": reason.severity}
+        return self.of_ray("findings", 1, **labels | more)
+
+    def probes(self, state, count=1, **more):
+        return self.of_ray("probes", count, state=state, **more)
+
+
+def firing(alert, ray=None, reason=None):
+    labels = {"alertname": f"RayVitals{alert}", "ray_io_cluster": ray, "reason": reason}
+    return ",".join(f'{name}="{value}"' for name, value in labels.items() if value)
+
+
+@pytest.fixture(scope="module")
+def defaults():
+    return Monitoring()
+
+
+@pytest.fixture
+def play(defaults, tmp_path):
+    def run(processes, expected, monitoring=defaults, webhook=True, **more):
+        """`expected` is all that fires, for some of the minutes."""
+        forms = {"prometheus": monitoring.rules, "grafana": monitoring.grafana_rules}
+        groups = [
+            {"name": form, "rules": [rule | {"labels": rule["labels"] | {"form": form}} for rule in rules.values()]}
+            for form, rules in forms.items()
+        ]
+        checks = [
+            {
+                "expr": 'count by (form, alertname, ray_io_cluster, reason) (ALERTS{alertstate="firing"})',
+                "eval_time": f"{minute}m",
+                "exp_samples": [
+                    {"labels": f'{{form="{form}",{each}}}', "value": 1} for form in forms for each in alerts
+                ],
+            }
+            for minute, alerts in expected.items()
+        ]
+        series = [each for process in [*processes, *[Process("webhook")] * webhook] for each in process.series]
+        last = {"eval_time": f"{max(expected)}m", "alertname": "None"}  # promtool evaluates only as far as this
+        test = {"interval": "1m", "input_series": series, "promql_expr_test": checks, "alert_rule_test": [last]} | more
+        (tmp_path / "rules.json").write_text(json.dumps({"groups": groups}))
+        (tmp_path / "test.json").write_text(json.dumps({"rule_files": ["rules.json"], "tests": [test]}))
+        promtool("test", "rules", tmp_path / "test.json")
+
+    return run
+
+
+def test_a_healthy_fleet_is_quiet(play):
+    controller = Process().probes("reporting", 3).probes("starting").probes("silent", 0).probes("absent", 0)
+    controller.of_ray("last_evaluation_timestamp_seconds", lambda now: now - 2)
+    controller.add("rayvitals_write_errors_total", lambda now: int(now > 300), resource="status")
+    controller.add("rayvitals_evaluation_errors_total", lambda now: int(now > 300))
+    # Suspended or paused: Unknown, and with no count of probes.
+    controller.of_ray("condition", 1, ray="asleep", condition="ProbesReporting", status="unknown")
+    # rayvitals.io/ignore takes the finding away, and leaves the figure.
+    controller.of_ray("scratch_time_to_full_seconds", 30, limit="ray")
+    play([controller], {minute: [] for minute in range(MINUTES)})
+
+
+def test_every_error_fires_exactly_one_alert_and_only_warnings_of_a_full_disk_fire_any(play):
+    of_warning = dict.fromkeys(("ScratchLow", "StorageLimitNear", "InodesLow"), "ScratchLow")
+    of_warning["ScratchFillingUp"] = "ScratchFillingUp"
+    controller, expected = Process(), []
+    for name, reason in REASONS.items():
+        if reason.condition and reason.severity.is_fault:
+            controller.finds(name, ray=name)
+            alert = ALERT_OF[reason.condition] if reason.severity is Severity.ERROR else of_warning.get(name)
+            expected += [firing(alert, name, name)] if alert else []
+    controller.finds("ScratchFull", ray="its-pod-has-died", severity="warning")
+    play([controller], {0: [], 30: expected})
+
+
+def test_an_alert_waits_out_its_for_and_ends_with_its_finding(play):
+    controller = Process().finds("NodeUnreachable", start=1, end=10).finds("NodeUnreachable", ray="brief", end=5)
+    alert = [firing("PeersUnreachable", "demo", "NodeUnreachable")]
+    play([controller], {5: [], 6: alert, 9: alert, 10: []})
+
+
+# What one fault shows as, cause first.
+FAULTS = {
+    "head-crashes": ("RayCrashLooping", "GCSNotListening", "ServiceHasNoEndpoints", "InvalidStartParam"),
+    "gcs-is-gone": ("GCSNotListening", "ServiceHasNoEndpoints"),
+    "node-is-cut-off": ("ResolverUnreachable", "NodeUnreachable", "RayCrashLooping", "StoreUnreachable", "silent"),
+    "policy-blocks-head": ("HeadUnreachable", "RayletGone", "silent"),
+    "no-more-pids": ("PidsExhausted", "silent"),
+    "wrong-ray": ("RayCrashLooping", "RayVersionMismatch", "ImageRayVersionsDiffer"),
+    "tag-moved": ("ImageMismatch", "PackageMismatch", "CodeMismatch"),
+    "read-only-temp": ("ScratchNotWritable", "RayCrashLooping", "TempDirUnusable"),
+    "disk-fills": ("ScratchFillingUp", "ScratchLow"),
+    "disk-filled": ("ScratchFull", "ScratchFillingUp", "ScratchLow"),
+}
+
+
+def test_one_fault_fires_one_alert(play):
+    controller, expected = Process(), []
+    for ray, (cause, *symptoms) in FAULTS.items():
+        controller.finds(cause, ray=ray)
+        for symptom in symptoms:
+            if symptom == "silent":
+                controller.probes(symptom, ray=ray)
+            elif symptom == reasons.NO_ENDPOINTS.name:
+                controller.finds(symptom, ray=ray, condition=Condition.DNS)
+            else:
+                controller.finds(symptom, ray=ray)
+        alert = cause if cause == "ScratchFillingUp" else ALERT_OF[REASONS[cause].condition]
+        expected.append(firing(alert, ray, cause))
+    play([controller], {30: expected})
+
+
+def test_a_fault_hides_no_unrelated_one_and_none_of_another_cluster(play):
+    here = Process(cluster="east").finds("Unschedulable").finds("PortsBlocked").finds("ResolverUnreachable", ray="next")
+    there = Process(cluster="west").finds("ResolverUnreachable")
+    expected = [firing("ProcessesFailing", "demo", "Unschedulable"), firing("PeersUnreachable", "demo", "PortsBlocked")]
+    play([here, there], {5: expected + [firing("DNSFailing", ray, "ResolverUnreachable") for ray in ("demo", "next")]})
+
+
+def test_a_symptom_fires_if_it_outlasts_its_cause(play):
+    controller = Process().finds("ResolverUnreachable", end=10).finds("NodeUnreachable")
+    play([controller], {10: [], 16: [], 18: [firing("PeersUnreachable", "demo", "NodeUnreachable")]})
+
+
+def test_blind_spots(play):
+    controller = Process().probes("silent").probes("absent", ray="old").probes("silent", ray="brief", end=10)
+    silent = firing("ProbesSilent", "demo")
+    play([controller], {9: [], 10: [silent], 59: [silent], 60: [silent, firing("ProbesMissing", "old")]})
+
+
+def test_a_new_controller_pod_neither_ends_an_alert_nor_starts_one(play):
+    old = Process(end=12).finds("OutOfMemory").probes("silent", ray="mute")
+    # It is scraped from minute 13, and has heard from the probes by minute 14.
+    new = Process(start=13).finds("OutOfMemory", start=14).probes("silent", ray="mute", start=14)
+    alerts = [firing("ProcessesFailing", "demo", "OutOfMemory"), firing("ProbesSilent", "mute")]
+    alerts.append(firing("WebhookDown"))
+    play([old, new], dict.fromkeys(range(10, 30), alerts), webhook=False)
+
+
+def test_a_dead_operator_fires_one_alert(play):
+    controller = Process(end=10).finds("OutOfMemory").finds("DataMissing", start=9).probes("silent", start=5)
+    controller.of_ray("last_evaluation_timestamp_seconds", lambda now: now)
+    expected = {minute: [] for minute in range(13, 20)} | {minute: [firing("ControllerDown")] for minute in (20, 40)}
+    play([controller, Process("webhook", end=10)], expected, webhook=False)
+
+
+def test_a_controller_that_keeps_restarting_is_down(play):
+    lives = [Process(start=minute, end=minute + 2, listed=lambda _: -DAY) for minute in range(2, 20, 2)]
+    play(lives, {9: [], 19: [firing("ControllerDown")]})
+
+
+def test_a_controller_that_has_lost_the_api_is_stale_and_no_more(play):
+    controller = Process(listed=lambda _: 0).add("rayvitals_write_errors_total", lambda now: now, resource="status")
+    play([controller], {15: [], 16: [firing("ControllerStale")], 30: [firing("ControllerStale")]})
+
+
+def test_refused_writes(play):
+    controller = Process().add("rayvitals_write_errors_total", lambda now: now, resource="status")
+    play([controller], {15: [], 16: [firing("WritesFailing")]})
+
+
+def test_a_cluster_that_is_not_judged_is_named_if_it_ever_was(play):
+    controller = Process().add("rayvitals_evaluation_errors_total", lambda now: now)
+    controller.of_ray("last_evaluation_timestamp_seconds", 0, end=20)
+    play([controller], {12: [], 13: [firing("ClusterNotJudged", "demo")], 30: [firing("ClusterNotJudged")]})
+
+
+def test_a_certificate_that_one_process_has_not_renewed(play):
+    play([Process(), Process("webhook", start=1, days_left=13)], {15: [], 16: [firing("CertificateExpiring")]})
+
+
+def test_what_the_person_on_call_reads(play):
+    tuning = {"RayVitalsDataInaccessible": {"severity": "page", "for": "1m", "labels": {"team": "data"}}}
+    values = {"alerts": {"runbookUrl": "/runbook.md", "labels": {"team": "ml", "tier": "1"}, "rules": tuning}}
+    labels = {"namespace": "team", "ray_io_cluster": "demo", "condition": "DataAccessible", "reason": "DataMissing"}
+    labels |= {"severity": "page", "team": "data", "tier": "1"}
+    annotations = {
+        "summary": "team/demo: Declared data cannot be read, or a shared path is not shared (DataMissing)",
+        "description": "The condition rayvitals.io/DataAccessible says where, and what to do:"
+        " kubectl describe raycluster demo -n team",
+        "runbook_url": "/runbook.md#rayvitalsdatainaccessible",
+    }
+    alerts = [
+        {"exp_labels": labels | {"form": form}, "exp_annotations": annotations} for form in ("prometheus", "grafana")
+    ]
+    check = {"eval_time": "1m", "alertname": "RayVitalsDataInaccessible", "exp_alerts": alerts}
+    play([Process().finds("DataMissing")], {0: []}, Monitoring(values), alert_rule_test=[check])
+
+
+def test_a_disabled_alert_hides_nothing_and_thresholds_can_be_moved_even_to_zero(play):
+    tuning = {
+        "RayVitalsDNSFailing": {"enabled": False},
+        "RayVitalsProbesSilent": {"threshold": 2},
+        "RayVitalsCertificateExpiring": {"threshold": 0},
+    }
+    controller = Process(days_left=1).finds("ResolverUnreachable").finds("NodeUnreachable")
+    controller.probes("silent", 2, ray="two").probes("silent", 3, ray="three")
+    expected = [firing("PeersUnreachable", "demo", "NodeUnreachable"), firing("ProbesSilent", "three")]
+    play([controller], {20: expected}, Monitoring({"alerts": {"rules": tuning}}))
