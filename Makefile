@@ -30,8 +30,8 @@ sandbox-up: $(READY) ## keep a sandbox running, with the chart installed
 sandbox-down: $(READY) ## remove it
 	@$(SANDBOX) down
 
-docs: $(READY) ## regenerate docs/reasons.md
-	$(BIN)/python tests/reference.py
+docs: $(READY) ## regenerate the reference pages in docs/
+	PYTHONPATH=tests $(BIN)/python -m reference
 
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 pyproject.toml
 pins: $(READY) ## re-pin requirements/ after editing pyproject.toml

@@ -1,16 +1,24 @@
-"""`make demo`: breaks a Ray cluster in three ways, shows rayvitals naming each cause, and heals it."""
+"""`make demo`: breaks a Ray cluster in three ways, shows rayvitals naming each cause, and heals it.
+
+`PICTURE=docs/status.svg make demo` also redraws the README's picture.
+"""
 
 import contextlib
+import os
+import re
 import signal
 import sys
 import textwrap
 import time
+from pathlib import Path
 
+import picture
 import sandbox
 from rig.diagnosis import name_of
 from rig.loopback_operator import LoopbackOperator
 from rig.loopback_ray import LoopbackRay
 from rig.sandbox_ray import SandboxRay
+from sandbox.processes import direct_environment
 
 STARTED = time.monotonic()
 
@@ -24,9 +32,13 @@ def show(text):
     print("\n" + textwrap.indent(text.rstrip(), "    ") + "\n", flush=True)
 
 
-def show_conditions(ray):
-    conditions = sorted(ray.conditions().values(), key=lambda each: each["type"] != "rayvitals.io/Healthy")
-    show("\n".join(f"{each['type'] + '=' + each['status']:<42}{each['reason']}" for each in conditions))
+def show_status(ray, picture_path=None):
+    command = [*ray.kube.enter_network, sys.executable, "-m", "rayvitals", "status", ray.name, "-n", ray.namespace]
+    screen = picture.on_a_terminal(command, direct_environment() | ray.kube.environment())
+    screen = f"$ rayvitals status {ray.name} -n {ray.namespace}\n{screen}"
+    show(screen if sys.stdout.isatty() else re.sub(r"\x1b\[[\d;]+m", "", screen))
+    if picture_path:
+        Path(picture_path).write_text(picture.svg(screen))
 
 
 def described(ray, condition):
@@ -40,7 +52,7 @@ def break_and_heal(ray, faults):
     """Each fault is (what is done, the condition that must name it, a context that does and undoes it)."""
     say("Waiting for the probes' verdict")
     ray.wait_until_healthy(timeout=180)
-    show_conditions(ray)
+    show_status(ray)
     with contextlib.ExitStack() as damage:
         for action, _, fault in faults:
             say(action)
@@ -49,9 +61,10 @@ def break_and_heal(ray, faults):
             ray.wait_for(condition, "False", timeout=120)
         say(f"kubectl describe raycluster {ray.name}")
         show("\n\n".join(described(ray, condition) for _, condition, _ in faults))
+        show_status(ray, os.environ.get("PICTURE"))
         say("Healing all three")
     ray.wait_until_healthy()
-    show_conditions(ray)
+    show_status(ray)
 
 
 def on_real_nodes():

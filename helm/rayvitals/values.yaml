@@ -43,6 +43,8 @@ certificates:
 networkPolicy:
   # Admit to the operator's pods only Ray pods' reports, admission reviews and scrapes.
   enabled: false
+  # NetworkPolicy peers that may report besides Ray pods. For those with `hostNetwork`, give the nodes' `ipBlock`.
+  reportsFrom: []
   # NetworkPolicy peers that may call the webhook: the API server. Anyone if empty.
   webhookFrom: []
   # NetworkPolicy peers that may read the metrics. Anyone if empty.

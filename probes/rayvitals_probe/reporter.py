@@ -9,13 +9,16 @@ from rayvitals_probe import log
 from rayvitals_probe.board import Board
 from rayvitals_probe.channel import Channel, NotDelivered
 from rayvitals_probe.network.borrowing import BorrowedPorts
-from rayvitals_probe.settings import Json
+from rayvitals_probe.settings import Json, Plan
 
 PROTOCOL = 1
 INTERVAL = 10.0
 MIN_INTERVAL = 1.0
 # A peer's address goes to another pod once the peer is gone, and a stray connect can break NCCL's start-up.
 PLAN_LIFETIME = 30.0
+# Then rayvitals has probably been uninstalled. Until then, the log may help to find out why reports fail.
+GIVE_UP = 600.0
+QUIET_INTERVAL = 30.0
 
 
 class Reporter:
@@ -35,14 +38,21 @@ class Reporter:
                 self._deliver()
             except NotDelivered as error:
                 log.on_change("controller", f"cannot report: {error}")
-                if time.monotonic() - delivered > PLAN_LIFETIME:
-                    self._board.set_plan(self._board.plan._replace(expired=True, endpoints=()))
+                silence = time.monotonic() - delivered
+                self._do_without_controller(silence)
                 time.sleep(pause * (1 + os.urandom(1)[0] / 1024))  # so that pods do not all return at once
-                pause = min(pause * 2, INTERVAL)
+                pause = min(pause * 2, QUIET_INTERVAL if silence > GIVE_UP else INTERVAL)
             else:
                 delivered, pause = time.monotonic(), MIN_INTERVAL
                 time.sleep(MIN_INTERVAL)
                 self._board.news.wait(INTERVAL - MIN_INTERVAL)
+
+    def _do_without_controller(self, silence: float) -> None:
+        if silence > GIVE_UP:
+            self._board.set_plan(Plan(paused=True))
+            self._borrowed.follow(())
+        elif silence > PLAN_LIFETIME:
+            self._board.set_plan(self._board.plan._replace(expired=True, endpoints=()))
 
     def _deliver(self) -> None:
         own = {"worker_ports": self._borrowed.ports, "clock_offset": self._channel.clock_offset}

@@ -27,10 +27,12 @@ def test_bad_values_are_named(kube, value, complaint):
 
 
 def test_the_operator_s_pods_pass_pod_security_restricted(kube, operator):
-    templates = [each["spec"]["template"] for each in render_chart(kube) if each["kind"] == "Deployment"]
-    assert len(templates) == 2
+    templates = [each["spec"]["template"] for each in render_chart(kube) if each["kind"] in ("Deployment", "Job")]
+    templates += [each for each in render_chart(kube) if each["kind"] == "Pod"]
+    assert len(templates) == 4
     for template in templates:
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": template["spec"]}
+        spec = template["spec"] | {"serviceAccountName": "default"}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec}
         create = ["create", "--dry-run=server", f"--namespace={NAMESPACE}", "--filename=-"]
         assert "created" in kube.kubectl(*create, stdin=json.dumps(pod))
 
@@ -69,3 +71,16 @@ def test_values_reach_both_the_processes_and_the_webhook_s_selector(kube):
     assert webhook["namespaceSelector"]["matchExpressions"] == [
         {"key": "rayvitals.io/inject", "operator": "In", "values": ["true"]}
     ]
+
+
+def test_cert_manager_s_certificate_is_for_both_services_and_is_the_one_that_the_processes_read(kube):
+    rendered = render_chart(kube, "--set=certificates.certManager.enabled=true")
+    named = {(each["kind"], each["metadata"]["name"]): each.get("spec") for each in rendered}
+    server = named["Certificate", "rayvitals-server"]
+    assert set(server["dnsNames"]) == {f"{name}.{NAMESPACE}.svc" for kind, name in named if kind == "Service"}
+    assert (
+        named["Issuer", server["issuerRef"]["name"]]["ca"]["secretName"]
+        == named["Certificate", "rayvitals-ca"]["secretName"]
+    )
+    arguments = named["Deployment", "rayvitals-webhook"]["template"]["spec"]["containers"][0]["args"]
+    assert {"--external-certificate", f"--certificate-secret={server['secretName']}"} <= set(arguments)

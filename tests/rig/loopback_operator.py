@@ -90,7 +90,8 @@ class Component:
 
 
 class LoopbackOperator:
-    def __init__(self, kube, command=(sys.executable, "-m", "rayvitals")):
+    def __init__(self, kube, command=(sys.executable, "-m", "rayvitals"), values=()):
+        self._values = values
         self.kube = kube
         self.controller = Component(kube, "controller", command)
         self.webhook = Component(kube, "webhook", command)
@@ -114,7 +115,7 @@ class LoopbackOperator:
 
     def install(self, *helm_args):
         """Applies the chart. The processes take their new arguments when they next start."""
-        manifests = render_chart(self.kube, *helm_args)
+        manifests = render_chart(self.kube, "--no-hooks", *self._values, *helm_args)
         for manifest in manifests:
             for webhook in manifest.get("webhooks", ()):
                 path = webhook["clientConfig"]["service"]["path"]

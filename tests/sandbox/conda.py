@@ -29,6 +29,12 @@ def minio():
     )
 
 
+@functools.cache
+def helm3():
+    package = "kubernetes-helm ==3.19.0"
+    return cached("helm3", [package], lambda prefix: run(*python_module("conda_install", prefix, package))) / "bin/helm"
+
+
 def tool(name):
     """The path of kubectl, helm, etcd or another of the tools, which are installed if need be."""
     path = tools_folder() / name

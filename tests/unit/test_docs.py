@@ -1,13 +1,39 @@
+import json
+import re
 import tomllib
 
+import pytest
 import yaml
 
 import reference
+from rayvitals.model.policy import ANNOTATIONS, Policy
 from sandbox.processes import REPOSITORY
 
 
-def test_the_page_of_reasons_is_current():
-    assert reference.PAGE.read_text() == reference.render(), "run `make docs`"
+@pytest.mark.parametrize("page", reference.PAGES, ids=lambda page: page.name)
+def test_a_generated_page_is_current(page):
+    assert page.read_text() == reference.PAGES[page](), "run `make docs`"
+
+
+def test_every_link_between_pages_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_each_annotation_s_example_is_valid_and_can_be_a_chart_default():
+    schema = json.loads((REPOSITORY / "helm/rayvitals/values.schema.json").read_text())
+    assert schema["properties"]["defaults"]["properties"].keys() == ANNOTATIONS.keys()
+    for name, annotation in ANNOTATIONS.items():
+        assert Policy.from_annotations({f"rayvitals.io/{name}": annotation.example}) != Policy()
 
 
 def test_the_chart_and_the_package_have_one_version():

@@ -4,7 +4,7 @@
 {{- $root := first . -}}
 - {{ last . }}
 - --namespace={{ $root.Release.Namespace }}
-- --certificate-secret={{ include "rayvitals.name" $root }}-tls
+- --certificate-secret={{ include "rayvitals.secret" $root }}
 - --log-level={{ $root.Values.logLevel }}
 {{- if $root.Values.probes.paused }}
 - --paused
@@ -14,12 +14,25 @@
 {{- end }}
 {{- end -}}
 
-{{- define "rayvitals.container" -}}
+{{/* Also for the hooks. */}}
+{{- define "rayvitals.restrictedContainer" -}}
 {{- $root := first . -}}
-{{- $repository := required "Set image.repository: no image is published, so build the Dockerfile and push it to a registry of your own." $root.Values.image.repository -}}
 name: {{ last . }}
-image: {{ printf "%s:%v" $repository ($root.Values.image.tag | default $root.Chart.AppVersion) | quote }}
+image: {{ include "rayvitals.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+volumeMounts:
+  - {name: tmp, mountPath: /tmp}
+resources:
+  {{- toYaml (ternary $root.Values.controller $root.Values.webhook (eq (last .) "controller")).resources | nindent 2 }}
+{{- end -}}
+
+{{- define "rayvitals.container" -}}
+{{ include "rayvitals.restrictedContainer" . }}
 ports:
   - {name: https, containerPort: 8443}
   - {name: metrics, containerPort: 8080}
@@ -36,20 +49,21 @@ livenessProbe:
   httpGet: {path: /healthz, port: metrics}
   timeoutSeconds: 5
   failureThreshold: 6
-resources:
-  {{- toYaml (get $root.Values (last .)).resources | nindent 2 }}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities:
-    drop: [ALL]
-volumeMounts:
-  - {name: tmp, mountPath: /tmp}
+{{- end -}}
+
+{{- define "rayvitals.podMetadata" -}}
+{{- $values := get (first .).Values (last .) -}}
+labels:
+  {{- toYaml (merge (include "rayvitals.componentLabels" . | fromYaml) $values.podLabels) | nindent 2 }}
+{{- with $values.podAnnotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end -}}
 
 {{- define "rayvitals.pod" -}}
 {{- $root := first . -}}
-{{- $values := get $root.Values (last .) -}}
+{{- $values := ternary $root.Values.webhook $root.Values.controller (eq (last .) "webhook") -}}
 serviceAccountName: {{ include "rayvitals.name" $root }}-{{ last . }}
 enableServiceLinks: false
 securityContext:
@@ -63,16 +77,10 @@ volumes:
 imagePullSecrets:
   {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- with $values.nodeSelector }}
-nodeSelector:
-  {{- toYaml . | nindent 2 }}
+{{- range $key := list "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
+{{- with get $values $key }}
+{{ toYaml (dict $key .) }}
 {{- end }}
-{{- with $values.tolerations }}
-tolerations:
-  {{- toYaml . | nindent 2 }}
-{{- end }}
-{{- with $values.priorityClassName }}
-priorityClassName: {{ . | quote }}
 {{- end }}
 {{- end -}}
 
@@ -89,15 +97,18 @@ spec:
     - {name: metrics, port: 8080, targetPort: metrics}
 {{- end -}}
 
-{{/* A ServiceAccount, bound to the Role and the ClusterRole of the same name. */}}
+{{/* A ServiceAccount, bound to the Role and the ClusterRole of the same name. A list of three is a hook's. */}}
 {{- define "rayvitals.account" -}}
 {{- $root := first . -}}
 {{- $name := printf "%s-%s" (include "rayvitals.name" $root) (last .) -}}
+{{- $isHook := eq (len .) 3 -}}
+{{- $namespaced := ternary "rayvitals.hookMetadata" "rayvitals.metadata" $isHook -}}
+{{- $clusterWide := ternary "rayvitals.hookClusterMetadata" "rayvitals.clusterMetadata" $isHook -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "rayvitals.metadata" . | nindent 2 }}
-{{- range $kind, $metadata := dict "ClusterRole" "rayvitals.clusterMetadata" "Role" "rayvitals.metadata" }}
+  {{- include $namespaced . | nindent 2 }}
+{{- range $kind, $metadata := dict "ClusterRole" $clusterWide "Role" $namespaced }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

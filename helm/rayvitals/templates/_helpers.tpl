@@ -11,6 +11,30 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end -}}
 
+{{- define "rayvitals.image" -}}
+{{- $image := .Values.image -}}
+{{- $repository := required "Set image.repository: no image is published, so build the Dockerfile and push it to a registry of your own." $image.repository -}}
+{{- if $image.digest -}}
+{{ printf "%s@%s" $repository $image.digest }}
+{{- else -}}
+{{ printf "%s:%v" $repository ($image.tag | default .Chart.AppVersion) }}
+{{- end -}}
+{{- end -}}
+
+{{/* Each source has a name of its own, so that a change of source overwrites no authority. */}}
+{{- define "rayvitals.secret" -}}
+{{- $certificates := .Values.certificates -}}
+{{- if and $certificates.existingSecret $certificates.certManager.enabled -}}
+{{ fail "Set only one of certificates.existingSecret and certificates.certManager.enabled." }}
+{{- end -}}
+{{ $certificates.existingSecret | default (printf "%s-%s" (include "rayvitals.name" .) (ternary "issued-tls" "tls" $certificates.certManager.enabled)) }}
+{{- end -}}
+
+{{/* Empty if the webhook makes the certificate itself. */}}
+{{- define "rayvitals.externalCertificate" -}}
+{{- if or .Values.certificates.existingSecret .Values.certificates.certManager.enabled }}true{{ end -}}
+{{- end -}}
+
 {{/* The templates below take (list $ "controller") or (list $ "webhook"). */}}
 
 {{- define "rayvitals.selector" -}}

@@ -10,10 +10,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, pods, services]
     verbs: [list, watch]
-  # To say that the head Service has no endpoints, and which NetworkPolicy to suspect.
+  # To say that the head Service has no endpoints.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  # To say which NetworkPolicy to suspect.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch]
@@ -25,12 +26,15 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayjobs, rayservices]
     verbs: [list, watch]
+  # The specs and annotations to judge.
   - apiGroups: [ray.io]
     resources: [rayclusters]
     verbs: [get, list, watch]
+  # Its conditions.
   - apiGroups: [ray.io]
     resources: [rayclusters/status]
     verbs: [patch]
+  # An Event for each transition.
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -49,7 +53,8 @@ kind: Role
 metadata:
   {{- include "rayvitals.metadata" $component | nindent 2 }}
 rules:
+  # The certificate that it shows to probes.
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ include "rayvitals.name" . }}-tls]
+    resourceNames: [{{ include "rayvitals.secret" . | quote }}]
     verbs: [get]

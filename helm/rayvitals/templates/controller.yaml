@@ -12,8 +12,7 @@ spec:
       {{- include "rayvitals.selector" $component | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "rayvitals.componentLabels" $component | nindent 8 }}
+      {{- include "rayvitals.podMetadata" $component | nindent 6 }}
     spec:
       {{- include "rayvitals.pod" $component | nindent 6 }}
       containers:
@@ -21,6 +20,9 @@ spec:
             {{- include "rayvitals.args" $component | nindent 12 }}
             {{- if .Values.namespaces.optIn }}
             - --opt-in
+            {{- end }}
+            {{- if not .Values.metrics.perPod }}
+            - --no-pod-metrics
             {{- end }}
           {{- include "rayvitals.container" $component | nindent 10 }}
 ---

@@ -15,10 +15,11 @@ rules:
   - apiGroups: [""]
     resources: [limitranges, resourcequotas]
     verbs: [list]
-  # To check a spec against its claims and the namespace's egress rules.
+  # To check a spec against its claims.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list]
+  # To check a spec against the namespace's egress rules.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list]
@@ -38,10 +39,11 @@ kind: Role
 metadata:
   {{- include "rayvitals.metadata" $component | nindent 2 }}
 rules:
+  # Its certificate. It may write the Secret only if it makes the certificate itself.
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ $name }}-tls]
-    verbs: [get, create, patch]
+    resourceNames: [{{ include "rayvitals.secret" . | quote }}]
+    verbs: [get{{ if not (include "rayvitals.externalCertificate" .) }}, create, patch{{ end }}]
   # Probes dial its address, so that they can report broken DNS.
   - apiGroups: [""]
     resources: [services]

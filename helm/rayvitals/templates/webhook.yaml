@@ -11,10 +11,10 @@ spec:
       {{- include "rayvitals.selector" $component | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "rayvitals.componentLabels" $component | nindent 8 }}
+      {{- include "rayvitals.podMetadata" $component | nindent 6 }}
     spec:
       {{- include "rayvitals.pod" $component | nindent 6 }}
+      {{- if not .Values.webhook.topologySpreadConstraints }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -22,6 +22,7 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "rayvitals.selector" $component | nindent 14 }}
+      {{- end }}
       containers:
         - args:
             {{- include "rayvitals.args" $component | nindent 12 }}
@@ -29,6 +30,9 @@ spec:
             - --webhook-configuration={{ $name }}
             - --webhook-service={{ $name }}-webhook
             - --controller-service={{ $name }}-controller
+            {{- if include "rayvitals.externalCertificate" . }}
+            - --external-certificate
+            {{- end }}
           {{- include "rayvitals.container" $component | nindent 10 }}
 ---
 {{ include "rayvitals.service" $component }}

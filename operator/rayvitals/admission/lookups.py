@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 SURROUNDINGS_TTL = 1.0
 PUBLISHED_TTL = 10.0
 NAMESPACE_DEADLINE = 0.7
-OWNERS = {resource.kind: resource for resource in (resources.RAY_JOBS, resources.RAY_SERVICES)}
 
 
 class Lookups:
@@ -73,8 +72,12 @@ class Lookups:
             self._all(resources.LIMIT_RANGES, namespace),
             self._all(resources.QUOTAS, namespace),
         )
-        reference = raypod.controlling_owner(cluster, *OWNERS)
-        owner = await self._kube.find(OWNERS[reference["kind"]], namespace, reference["name"]) if reference else None
+        reference = raypod.controlling_owner(cluster, *resources.OWNERS)
+        owner = (
+            await self._kube.find(resources.OWNERS[reference["kind"]], namespace, reference["name"])
+            if reference
+            else None
+        )
         sources = [objects.our_annotations(each) for each in (owner, cluster) if each]
         policy = Policy.from_annotations(*sources, self._options.default_annotations)
         return Surroundings(cluster=cluster, policy=policy, limit_ranges=limit_ranges, quotas=quotas)

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from rayvitals.cli.arguments import add_output
 from rayvitals.cli.exit_codes import ExitCode
 
 
@@ -12,8 +13,7 @@ def add(parser: argparse.ArgumentParser) -> None:
         "Exit codes: 0 no error, 1 an error, 2 unreadable input, 3 no Ray object with --strict."
     )
     parser.add_argument("sources", nargs="+", metavar="FILE", help="YAML or JSON, a folder, or - for standard input")
-    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
-    parser.add_argument("--strict", action="store_true", help="fail on warnings too, and if no Ray object is found")
+    add_output(parser, strict="fail on warnings too, and if no Ray object is found")
     parser.set_defaults(run=_run)
 
 

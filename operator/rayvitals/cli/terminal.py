@@ -1,6 +1,8 @@
-"""Colour, on a terminal only."""
+"""Colour and wrapping, on a terminal only."""
 
 import os
+import shutil
+import sys
 from collections.abc import Callable
 from typing import TextIO
 
@@ -15,3 +17,8 @@ def painter(stream: TextIO) -> Paint:
     if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
         return lambda text, severity: f"\x1b[{_COLOURS[severity]}m{text}\x1b[0m"
     return lambda text, _: text
+
+
+def width(stream: TextIO) -> int:
+    """Into a pipe, a message stays on one line, for grep."""
+    return max(shutil.get_terminal_size().columns, 40) if stream.isatty() else sys.maxsize

@@ -25,7 +25,7 @@ def statuses(cluster: RayCluster) -> dict[Condition, Status]:
     return {each: Status(stored[each.type]["status"]) for each in Condition if each.type in stored}
 
 
-def render(cluster: RayCluster, verdicts: list[Verdict], now: float) -> list[Json]:
+def render(cluster: RayCluster, verdicts: list[Verdict], now: float, stamp: str = "") -> list[Json]:
     stored = _by_type(cluster.conditions)
     rendered = []
     for verdict in verdicts:
@@ -35,7 +35,7 @@ def render(cluster: RayCluster, verdicts: list[Verdict], now: float) -> list[Jso
                 "type": verdict.condition.type,
                 "status": verdict.status.value,
                 "reason": verdict.worst.reason.name,
-                "message": verdict.message,
+                "message": verdict.message + (stamp if verdict.condition is Condition.SPEC else ""),
                 "observedGeneration": cluster.generation,
                 "lastTransitionTime": old["lastTransitionTime"]
                 if old.get("status") == verdict.status

@@ -97,7 +97,7 @@ class Evaluator:
         return bool(probed) and (forgotten or not all(map(state.report_of, probed)))
 
     def _policy(self, cluster: RayCluster) -> Policy:
-        from_owner = self._store.owner_annotations.get(cluster.owner_uid or "", {})
+        from_owner = self._store.annotations_of_owner(cluster)
         return Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
 
     def _state(self, cluster: RayCluster, policy: Policy, *, paused: bool) -> ClusterState:

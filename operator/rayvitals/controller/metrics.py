@@ -27,7 +27,9 @@ class Family(NamedTuple):
 CONDITION = Family("condition", "1 for the condition's current status, 0 for the other two.", ("condition", "status"))
 FINDINGS = Family("findings", "How many errors or warnings have this reason.", ("condition", "reason", "severity"))
 EVALUATED = Family("last_evaluation_timestamp_seconds", "When the cluster was last judged.")
-PROBES = Family("probes", "How many started pods have a probe in this state.", ("state",))
+PROBES = Family(
+    "probes", "How many started pods have a probe that is reporting, starting, silent or absent.", ("state",)
+)
 FIGURES: dict[Figure, Family] = {
     "headroom": Family("scratch_headroom_bytes", "The least room that is left before a limit.", ("limit",)),
     "headroom_ratio": Family(

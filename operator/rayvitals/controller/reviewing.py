@@ -22,7 +22,7 @@ class Reviewer:
     def findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
         """Silenced ones too, so that the condition can say so."""
         store, metadata = self._store, cluster.manifest["metadata"]
-        annotations = metadata["annotations"] | store.owner_annotations.get(cluster.owner_uid or "", {})
+        annotations = metadata["annotations"] | store.annotations_of_owner(cluster)
         manifest = cluster.manifest | {"metadata": metadata | {"annotations": annotations}}
         namespace = Namespace(
             claims=dict(store.claims.of(cluster.namespace)),

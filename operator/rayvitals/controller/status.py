@@ -8,7 +8,7 @@ from rayvitals.controller import conditions
 from rayvitals.controller.store import Store
 from rayvitals.kube import resources
 from rayvitals.kube.client import ApiError, Conflict, Kube, NotFound
-from rayvitals.model import names
+from rayvitals.model import names, stamp
 from rayvitals.model.base import Json
 from rayvitals.model.finding import Verdict
 from rayvitals.model.objects import RayCluster
@@ -30,7 +30,8 @@ class StatusWriter:
 
     def submit(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
         """No verdicts removes our conditions. A cluster is judged again after each write, so none need queue."""
-        wanted = conditions.render(cluster, verdicts, now)
+        judged = stamp.render(cluster.annotations, self._store.annotations_of_owner(cluster))
+        wanted = conditions.render(cluster, verdicts, now, judged)
         if cluster.uid not in self._writing and conditions.differ(cluster, wanted):
             self._writing[cluster.uid] = asyncio.create_task(self._write(cluster, verdicts, wanted, now))
 

@@ -118,6 +118,9 @@ class Store:
             for uid, service in self._services.of(cluster_uid)
         )
 
+    def annotations_of_owner(self, cluster: RayCluster) -> dict[str, str]:
+        return self.owner_annotations.get(cluster.owner_uid or "", {})
+
     def inject_label(self, namespace: str) -> str | None:
         return self._namespace_labels[namespace][1] if namespace in self._namespace_labels else None
 

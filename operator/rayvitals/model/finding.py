@@ -57,6 +57,7 @@ class Finding(Frozen):
 class Verdict(Frozen):
     condition: Condition
     findings: tuple[Finding, ...]  # worst first, and never empty
+    also: str = ""  # when read back from a condition, which holds only the worst: the reasons of the rest
 
     @classmethod
     def of(cls, condition: Condition, findings: Iterable[Finding]) -> Self:
@@ -77,5 +78,5 @@ class Verdict(Frozen):
 
     @property
     def message(self) -> str:
-        others = [finding.reason.name for finding in self.faults if finding is not self.worst]
-        return self.worst.message + (f" Also: {text.few(others)}." if others else "")
+        others = self.also or text.few(finding.reason.name for finding in self.faults if finding is not self.worst)
+        return self.worst.message + (f" Also: {others}." if others else "")

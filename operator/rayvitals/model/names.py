@@ -17,6 +17,8 @@ PROBE_CONFIG_MAP = "rayvitals-probe"
 TOKEN_AUDIENCE = "rayvitals.io"
 FIELD_MANAGER = "rayvitals"
 MANAGED_BY_US = {"app.kubernetes.io/managed-by": "rayvitals"}
+OPERATOR_PODS = "app.kubernetes.io/name=rayvitals,app.kubernetes.io/component in (controller,webhook)"
+CONTROLLER = "app.kubernetes.io/name=rayvitals,app.kubernetes.io/component=controller"
 
 # KubeRay's labels. `ray.io/is-ray-node` is no use: users can override it, and the Redis clean-up Job has it.
 NODE_TYPE = "ray.io/node-type"

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Callable, Mapping
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -51,7 +51,7 @@ class Policy(Frozen):
         """For each annotation, the first source that has it replaces the others."""
         declared = {key: value for source in reversed(sources) for key, value in source.items()}
         fields: dict[str, object] = {}
-        for name in _PARSERS:
+        for name in ANNOTATIONS:
             with contextlib.suppress(KeyError, ValueError):
                 fields[name.replace("-", "_")] = parse(name, declared[PREFIX + name])
         return cls.model_validate(fields)
@@ -109,25 +109,54 @@ def _headroom(value: str) -> Headroom:
     return Headroom(as_written=value, size=int(size))
 
 
-_PARSERS: dict[str, Callable[[str], object]] = {
-    "inject": lambda value: _one_of(value, "true", "false") == "true",
-    "view": lambda value: _one_of(value, "auto", "live", "image"),
-    "ignore": lambda value: lists.items(value, r"[A-Z][A-Za-z0-9]{0,63}", "a reason such as ScratchLow"),
-    "require-packages": _requirements,
-    "code-paths": lists.paths,
-    "ignore-packages": _package_patterns,
-    "endpoints": _endpoints,
-    "scratch-paths": lists.paths,
-    "scratch-min-free": _headroom,
-    "data-paths": locations.parse,
-    "shared-paths": locations.parse,
+class Annotation(NamedTuple):
+    parse: Callable[[str], object]
+    example: str
+    meaning: str
+
+
+ANNOTATIONS = {
+    "inject": Annotation(
+        lambda value: _one_of(value, "true", "false") == "true",
+        "false",
+        "opt out: new pods get no probe, running probes go idle, specs are not checked, and the conditions are removed",
+    ),
+    "view": Annotation(
+        lambda value: _one_of(value, "auto", "live", "image"),
+        "live",
+        "auto, live or image: whether the probe shares the pod's process namespace",
+    ),
+    "require-packages": Annotation(
+        _requirements, "torch>=2.3,<3, lz4", "must be installed everywhere, the head included"
+    ),
+    "ignore-packages": Annotation(_package_patterns, "nvidia-*, my-tool", "never compared, unless it is Ray itself"),
+    "code-paths": Annotation(lists.paths, "/home/ray/app", "up to 8 absolute paths, compared by content"),
+    "scratch-paths": Annotation(
+        lists.paths, "/data/cache", "up to 8 absolute paths, watched besides those that are found"
+    ),
+    "scratch-min-free": Annotation(
+        _headroom, "20Gi", "the least headroom of the temp, spill and declared directories, as a size or a percentage"
+    ),
+    "data-paths": Annotation(
+        locations.parse, "/mnt/train.csv, s3://b/k", "up to 8 paths or URIs that must be readable from everywhere"
+    ),
+    "shared-paths": Annotation(
+        locations.parse, "/mnt/ckpt, gs://b/runs", "up to 8 paths or URIs where all must see what one writes"
+    ),
+    "endpoints": Annotation(
+        _endpoints, "redis.infra:6379", "up to 8 HOST:PORT that must resolve and accept a connection from everywhere"
+    ),
+    "ignore": Annotation(
+        lambda value: lists.items(value, r"[A-Z][A-Za-z0-9]{0,63}", "a reason such as ScratchLow"),
+        "FloatingTag",
+        "errors and warnings to silence, by reason; it never turns Unknown into True",
+    ),
 }
-ANNOTATIONS = tuple(_PARSERS)
 
 
 def parse(name: str, value: str) -> object:
     """One annotation, without its prefix. A ValueError says what is wrong, in words for the user."""
-    if name not in _PARSERS:
-        close = text.nearest(name, _PARSERS)
+    if name not in ANNOTATIONS:
+        close = text.nearest(name, ANNOTATIONS)
         raise ValueError("there is no such annotation" + (f" (did you mean {close}?)" if close else ""))
-    return _PARSERS[name](value.strip())
+    return ANNOTATIONS[name].parse(value.strip())

@@ -1,0 +1,29 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- $rayPods := dict "matchExpressions" (list (dict "key" "ray.io/node-type" "operator" "In" "values" (list "head" "worker"))) }}
+{{- /* A Ray pod on its node's network has the node's address, which no selector matches. */}}
+{{- $reporters := concat (list (dict "namespaceSelector" dict "podSelector" $rayPods)) .Values.networkPolicy.reportsFrom }}
+{{- range $name, $callers := dict "controller" $reporters "webhook" .Values.networkPolicy.webhookFrom }}
+{{- $component := list $ $name }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "rayvitals.metadata" $component | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "rayvitals.selector" $component | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{protocol: TCP, port: 8443}]
+      {{- with $callers }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    - ports: [{protocol: TCP, port: 8080}]
+      {{- with $.Values.networkPolicy.metricsFrom }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,25 @@
+"""Options that several commands share."""
+
+import argparse
+import re
+
+UNITS = {"h": 3600, "m": 60, "s": 1, "": 1}
+
+
+def add_output(parser: argparse.ArgumentParser, strict: str) -> None:
+    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
+    parser.add_argument("--strict", action="store_true", help=strict)
+
+
+def duration(text: str) -> float:
+    """In seconds."""
+    part = r"(\d{1,9}(?:\.\d{1,9})?)([hms]|$)"
+    if not re.fullmatch(f"(?:{part})+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a duration such as 90, 90s, 5m or 1h30m")
+    return sum(float(number) * UNITS[unit] for number, unit in re.findall(part, text))
+
+
+def object_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a Kubernetes name")
+    return text

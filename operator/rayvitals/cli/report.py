@@ -1,0 +1,94 @@
+"""A diagnosis for people and for scripts. Pure."""
+
+import textwrap
+from collections.abc import Iterator
+
+from rayvitals.cli.terminal import Paint
+from rayvitals.model import text
+from rayvitals.model.base import Json
+from rayvitals.model.conditions import Condition, Severity
+from rayvitals.model.finding import Finding, Verdict
+
+MARKS = {Severity.OK: "√", Severity.WARNING: "‼", Severity.ERROR: "×", Severity.UNKNOWN: "?"}  # noqa: RUF001
+IN_A_WORD = {
+    Severity.OK: "healthy",
+    Severity.WARNING: "warning",
+    Severity.ERROR: "failing",
+    Severity.UNKNOWN: "unknown",
+}
+NAME_WIDTH = max(map(len, Condition))
+INDENT = " " * 4
+
+
+def checks(verdicts: list[Verdict]) -> list[Verdict]:
+    return [verdict for verdict in verdicts if verdict.condition is not Condition.HEALTHY]
+
+
+def concerns(verdict: Verdict) -> list[Finding]:
+    return [finding for finding in verdict.findings if finding.severity is not Severity.OK]
+
+
+def severity(verdicts: list[Verdict]) -> Severity:
+    return min((verdict.worst.severity for verdict in verdicts), key=list(Severity).index, default=Severity.UNKNOWN)
+
+
+def as_text(title: str, verdicts: list[Verdict], paint: Paint, width: int) -> str:
+    lines = [title, "-" * len(title)]
+    told: set[Finding] = set()
+    for verdict in checks(verdicts):
+        worst = verdict.worst
+        lines.append(
+            f"{paint(MARKS[worst.severity], worst.severity)} {verdict.condition:<{NAME_WIDTH}}  {worst.reason.name}"
+        )
+        # One cause, such as a suspension, often stands on every condition.
+        for finding in (each for each in concerns(verdict) if each not in told):
+            lines += _explained(finding, width, is_first=finding is worst)
+            told.add(finding)
+        if verdict.also:
+            lines.append(f"{INDENT}also: {verdict.also}")
+    return "\n".join([*lines, "", _tally(checks(verdicts), paint)])
+
+
+def _explained(finding: Finding, width: int, *, is_first: bool) -> Iterator[str]:
+    what = text.sentence(finding.summary if is_first else f"{finding.reason.name}: {finding.summary}")
+    for label, words in (("", what), ("culprits: ", text.few(finding.culprits, most=10)), ("fix: ", finding.fix)):
+        if words:
+            yield from textwrap.wrap(
+                text.sentence(words) if label == "fix: " else words,
+                width,
+                initial_indent=INDENT + label,
+                subsequent_indent=INDENT + " " * len(label),
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+
+
+def _tally(verdicts: list[Verdict], paint: Paint) -> str:
+    found = [verdict.worst.severity for verdict in verdicts]
+    words = {Severity.ERROR: "failed", Severity.UNKNOWN: "unknown", Severity.WARNING: "warned", Severity.OK: "passed"}
+    counts = ", ".join(f"{found.count(each)} {word}" for each, word in words.items() if each in found)
+    worst = severity(verdicts)
+    return f"{paint(IN_A_WORD[worst].capitalize(), worst)}: {counts}."
+
+
+def findings_as_json(verdicts: list[Verdict], **about: str) -> list[Json]:
+    return [
+        {
+            "reason": finding.reason.name,
+            "severity": finding.severity,
+            "message": finding.message,
+            "condition": verdict.condition,
+            "culprits": finding.culprits,
+            "fix": finding.fix,
+            **about,
+        }
+        for verdict in checks(verdicts)
+        for finding in concerns(verdict)
+    ]
+
+
+def conditions_as_json(verdicts: list[Verdict]) -> Json:
+    return {
+        each.condition: {"status": each.status, "reason": each.worst.reason.name, "message": each.message}
+        for each in verdicts
+    }

@@ -1,0 +1,70 @@
+"""Asks the API server, and says in the user's terms why it could not."""
+
+import contextlib
+
+from rayvitals.cli.status.reading import Diagnosis, diagnosis
+from rayvitals.kube import resources
+from rayvitals.kube.client import Forbidden, Kube, NotFound
+from rayvitals.model import names, objects, raypod
+from rayvitals.model.base import Json
+
+USUAL_NAMESPACE = "rayvitals"
+
+
+class CannotTell(Exception):
+    pass
+
+
+class NotYet(CannotTell):
+    """Waiting may help."""
+
+
+async def diagnoses(kube: Kube, namespace: str | None, name: str | None) -> list[Diagnosis]:
+    """With no namespace, of all."""
+    where = f"in the namespace {namespace}" if namespace else "in all namespaces"
+    try:
+        if name and namespace:
+            found = [await kube.get(resources.RAY_CLUSTERS, namespace, name)]
+        else:
+            found = [each async for each in kube.each(resources.RAY_CLUSTERS, namespace, name=name or "")]
+    except Forbidden as error:
+        raise CannotTell(f"no permission to read RayClusters {where}: {error}") from None
+    except NotFound:
+        if not await kube.serves(resources.RAY_CLUSTERS):
+            raise CannotTell("the RayCluster CRD is not installed: install KubeRay, or check the context") from None
+        found = []
+    if name and not found:
+        raise NotYet(f"there is no RayCluster {name} {where}")
+    return [diagnosis(each, await _owners_annotations(kube, each)) for each in found]
+
+
+async def _owners_annotations(kube: Kube, cluster: Json) -> dict[str, str] | None:
+    reference = raypod.controlling_owner(cluster, *resources.OWNERS)
+    if reference is None:
+        return {}
+    try:
+        owner = await kube.find(
+            resources.OWNERS[reference["kind"]], cluster["metadata"]["namespace"], reference["name"]
+        )
+    except Forbidden:
+        return None
+    return objects.our_annotations(owner) if owner else {}
+
+
+async def is_operator_seen(kube: Kube) -> bool:
+    """False if this user may not look. Conditions outlive their controller, and may then be wrong."""
+    for namespace in (None, USUAL_NAMESPACE):
+        with contextlib.suppress(Forbidden):
+            found = [each async for each in kube.each(resources.DEPLOYMENTS, namespace, names.CONTROLLER)]
+            if not found and namespace is None:
+                raise CannotTell("the rayvitals operator is not installed: there is no Deployment of its controller")
+            if found and not any(map(_may_be_running, found)):
+                where = "{namespace}/{name}".format(**found[0]["metadata"])
+                raise NotYet(f"the rayvitals operator is not running: the Deployment {where} has no ready pod")
+            return bool(found)
+    return False
+
+
+def _may_be_running(deployment: Json) -> bool:
+    status = deployment.get("status", {})
+    return bool(status.get("readyReplicas")) or "observedGeneration" not in status

@@ -1,0 +1,123 @@
+"""Looks once or until all is well, and prints."""
+
+import argparse
+import asyncio
+import json
+import logging
+import sys
+import time
+from typing import NamedTuple
+
+from rayvitals.cli import report, terminal
+from rayvitals.cli.exit_codes import ExitCode
+from rayvitals.cli.status import asking, table
+from rayvitals.cli.status.asking import CannotTell, NotYet
+from rayvitals.cli.status.reading import Diagnosis
+from rayvitals.kube import client
+from rayvitals.kube.client import ApiError, Kube, NoCredentials, Unreachable
+from rayvitals.model import text
+
+POLL_INTERVAL = 1.0
+
+
+class Look(NamedTuple):
+    code: ExitCode
+    diagnoses: list[Diagnosis]
+    remark: str = ""
+    may_change: bool = True
+
+
+def run(options: argparse.Namespace) -> ExitCode:
+    logging.disable()  # the client library logs its errors as well as raising them
+    try:
+        look = asyncio.run(_watch(options))
+    except NoCredentials as error:
+        look = Look(ExitCode.COULD_NOT_TELL, [], str(error))
+    if options.output == "json":
+        print(_as_json(look))
+    elif look.diagnoses:
+        print(_as_text(look.diagnoses, options))
+    if look.remark:
+        sys.stdout.flush()
+        print(f"rayvitals: {text.one_line(look.remark, 1000)}", file=sys.stderr)
+    return look.code
+
+
+async def _watch(options: argparse.Namespace) -> Look:
+    async with client.connect(options.kubeconfig, options.context) as kube:
+        give_up, told = time.monotonic() + options.timeout, ""
+        while True:
+            look = await _look(kube, options)
+            if not options.wait or look.code is ExitCode.OK or not look.may_change:
+                return look
+            if time.monotonic() >= give_up:
+                return look._replace(remark=f"timed out after {options.timeout:g} s: {_awaited(look)}")
+            if _awaited(look) != told and sys.stderr.isatty():
+                told = _awaited(look)
+                print(f"Waiting: {text.one_line(told, 200)}", file=sys.stderr)
+            await asyncio.sleep(min(POLL_INTERVAL, max(0.0, give_up - time.monotonic())))
+
+
+def _awaited(look: Look) -> str:
+    judged = (each for each in look.diagnoses if each.verdicts and each.is_current)
+    return look.remark or text.few(f"{each.name} says {each.verdicts[0].worst.reason.name}" for each in judged)
+
+
+async def _look(kube: Kube, options: argparse.Namespace) -> Look:
+    namespace = None if options.all_namespaces else options.namespace or kube.namespace
+    try:
+        found = await asking.diagnoses(kube, namespace, options.cluster)
+        is_operator_seen = await asking.is_operator_seen(kube)
+    except CannotTell as error:
+        return Look(ExitCode.COULD_NOT_TELL, [], str(error), may_change=isinstance(error, NotYet))
+    except ApiError as error:
+        what = "cannot be reached" if isinstance(error, Unreachable) else "gave an error"
+        return Look(ExitCode.COULD_NOT_TELL, [], f"the API server {what}: {error}")
+    if not found:
+        code = ExitCode.COULD_NOT_TELL if options.wait else ExitCode.OK
+        return Look(
+            code, [], f"there is no RayCluster in {f'the namespace {namespace}' if namespace else 'any namespace'}"
+        )
+    return _judged(found, options, is_operator_seen=is_operator_seen)
+
+
+def _judged(found: list[Diagnosis], options: argparse.Namespace, *, is_operator_seen: bool) -> Look:
+    # Among many, one that has opted out is no failure. But one that was just made has no conditions either.
+    counted = [each for each in found if each.verdicts or (options.wait and not each.has_opted_out)]
+    if not any(each.verdicts for each in counted):
+        if all(each.has_opted_out for each in found):
+            return Look(ExitCode.COULD_NOT_TELL, found, "it has opted out, by rayvitals.io/inject", may_change=False)
+        cause = "" if is_operator_seen else "the operator is not installed, or "
+        return Look(ExitCode.COULD_NOT_TELL, found, f"no conditions yet: {cause}the namespace is not covered")
+    code = ExitCode.of((each.severity for each in counted), strict=options.strict)
+    if behind := [each.name for each in counted if not each.is_current or not each.verdicts]:
+        return Look(code, found, f"the present spec and annotations of {text.few(behind)} have not been judged yet")
+    unverified = "you may not list the operator's Deployment, so it is not known whether these results are fresh"
+    return Look(code, found, "" if is_operator_seen or code is not ExitCode.OK else unverified)
+
+
+def _as_text(diagnoses: list[Diagnosis], options: argparse.Namespace) -> str:
+    paint, width = terminal.painter(sys.stdout), terminal.width(sys.stdout)
+    if not options.cluster or not any(each.verdicts for each in diagnoses):
+        return table.as_text(diagnoses, time.time(), paint, with_namespace=options.all_namespaces)
+    judged = (each for each in diagnoses if each.verdicts)
+    return "\n\n".join(report.as_text(f"RayCluster {d.namespace}/{d.name}", d.verdicts, paint, width) for d in judged)
+
+
+def _as_json(look: Look) -> str:
+    findings = [
+        finding
+        for each in look.diagnoses
+        for finding in report.findings_as_json(each.verdicts, namespace=each.namespace, cluster=each.name)
+    ]
+    clusters = [
+        {
+            "namespace": each.namespace,
+            "name": each.name,
+            "severity": each.severity,
+            "current": bool(each.verdicts) and each.is_current,
+            "conditions": report.conditions_as_json(each.verdicts),
+        }
+        for each in look.diagnoses
+    ]
+    return json.dumps({"findings": findings, "clusters": clusters, "remark": look.remark or None}, indent=2)

@@ -1,0 +1,78 @@
+"""Turns a RayCluster's conditions back into verdicts. Pure. They are the only source, so `get` is all a user needs."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from rayvitals.cli import report
+from rayvitals.model import names, objects, reasons, stamp, text
+from rayvitals.model.base import Json
+from rayvitals.model.conditions import Condition, Severity, Status
+from rayvitals.model.finding import Finding, Verdict
+from rayvitals.model.reasons import Reason
+
+MAX_MESSAGE = 2000
+POD_PREFIX = 50  # KubeRay cuts what comes before a pod's role to this
+_KNOWN = {reason.name: reason for reason in reasons.CATALOGUE}
+
+
+class Diagnosis(NamedTuple):
+    namespace: str
+    name: str
+    verdicts: list[Verdict]
+    is_current: bool = True  # judged under the present spec and annotations
+    has_opted_out: bool = False
+    since: str = ""  # Healthy's last transition
+
+    @property
+    def severity(self) -> Severity:
+        """What passed under an earlier spec says nothing of this one."""
+        found = report.severity(self.verdicts)
+        return found if self.is_current or found is Severity.ERROR else Severity.UNKNOWN
+
+
+def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> Diagnosis:
+    """`owners_annotations` is None if they cannot be read."""
+    cluster = objects.ray_cluster(resource)
+    stored = {each["type"]: each for each in cluster.conditions}
+    _, own, owners = stamp.split(stored.get(Condition.SPEC.type, {}).get("message", ""))
+    is_current = (
+        all(each.get("observedGeneration") == cluster.generation for each in stored.values())
+        and own == stamp.digest(cluster.annotations)
+        and (owners_annotations is None or owners == stamp.digest(owners_annotations))
+    )
+    healthy = stored.get(Condition.HEALTHY.type, {})
+    inject = {**cluster.annotations, **(owners_annotations or {})}.get(names.INJECT, "")
+    return Diagnosis(
+        cluster.namespace,
+        cluster.name,
+        [_verdict(each, stored[each.type], healthy, cluster.name) for each in Condition if each.type in stored],
+        is_current,
+        has_opted_out=inject.strip().lower() == "false",
+        since=healthy.get("lastTransitionTime", ""),
+    )
+
+
+def _reason(condition: Condition, name: str, healthy: Json) -> Reason:
+    """The operator may be newer than this command. Healthy bears the reason of any warning."""
+    is_borne = condition is not Condition.HEALTHY and healthy.get("reason") == name
+    severity = Severity.WARNING if is_borne else Severity.OK
+    return _KNOWN.get(name) or Reason(name=name, condition=condition, severity=severity, meaning="", remedy="")
+
+
+def _verdict(condition: Condition, stored: Json, healthy: Json, cluster_name: str) -> Verdict:
+    reason = _reason(condition, text.one_line(stored["reason"], 100), healthy)
+    if_true = Severity.WARNING if reason.severity.is_fault else Severity.OK
+    severity = {Status.FALSE: Severity.ERROR, Status.TRUE: if_true}.get(stored["status"], Severity.UNKNOWN)
+    message = text.one_line(stamp.split(stored.get("message", ""))[0], MAX_MESSAGE)
+    message, _, also = message.partition(" Also: ")
+    detail, fix = message.removesuffix("."), ""
+    if reason.remedy and detail.endswith(f". {reason.remedy}"):
+        detail = detail.removesuffix(f". {reason.remedy}")
+    elif reason.condition is Condition.SPEC and severity.is_fault and ". " in detail:
+        detail, _, fix = detail.rpartition(". ")
+    pods = re.findall(
+        rf"(?<![\w-]){re.escape(cluster_name[:POD_PREFIX])}[\w.-]*?-(?:head|worker)-[a-z0-9]{{5}}\b", detail
+    )
+    finding = Finding(reason=reason, severity=severity, detail=detail, culprits=tuple(sorted(set(pods))), own_fix=fix)
+    return Verdict(condition=condition, findings=(finding,), also=also.removesuffix("."))

@@ -1,0 +1,71 @@
+"""What a platform team does to rayvitals, under a running Ray cluster."""
+
+import sys
+
+from rig.diagnosis import name_of
+from rig.sandbox_ray import is_ready
+from sandbox import conda, wait_for
+from sandbox.processes import REPOSITORY
+
+
+def life_of(pods):
+    def restarts(pod):
+        return [
+            each["restartCount"] for each in pod["status"]["initContainerStatuses"] + pod["status"]["containerStatuses"]
+        ]
+
+    return {pod["metadata"]["uid"]: (is_ready(pod), restarts(pod)) for pod in pods}
+
+
+def test_helm_test_fails_only_while_the_api_server_cannot_reach_the_webhook(alone, sandbox):
+    def helm_test():
+        code = sandbox.run("helm", "test", "rayvitals", "--namespace=rayvitals", check=False).returncode
+        return code, sandbox.kubectl("logs", "--namespace=rayvitals", "rayvitals-test").splitlines()[-1]
+
+    def route(path):
+        patch = f'[{{"op": "replace", "path": "/webhooks/0/clientConfig/service/path", "value": "{path}"}}]'
+        sandbox.kubectl(
+            "patch",
+            "validatingwebhookconfiguration/rayvitals",
+            "--type=json",
+            "--field-manager=helm",
+            f"--patch={patch}",
+        )
+
+    route("/nowhere")
+    try:
+        code, said = helm_test()
+        assert (code, said[:49]) == (1, "FAILED: the API server does not reach the webhook")
+    finally:
+        route("/validate")
+    assert helm_test() == (0, "ok: the API server reaches the webhook")
+
+
+def test_an_upgrade_an_uninstall_and_a_reinstall_leave_ray_alone(alone, ray, sandbox):
+    def helm(*arguments):
+        sandbox.run(conda.helm3(), *arguments, "--namespace=rayvitals", "--wait")
+
+    def controller():
+        return name_of(
+            sandbox.get("pods", namespace="rayvitals", selector="app.kubernetes.io/component=controller")["items"][0]
+        )
+
+    pods, conditions, old_controller = life_of(ray.pods()), ray.conditions(), controller()
+    helm("upgrade", "rayvitals", REPOSITORY / "helm/rayvitals", "--reuse-values", "--set=logLevel=debug")
+    assert controller() != old_controller
+    wait_for("its first evaluation", lambda: ray.samples(ray.metrics(), "rayvitals_condition"), timeout=90)
+    ray.wait_for_evaluations(ray.metrics, seconds=3)
+    assert ray.conditions() == conditions
+
+    helm("uninstall", "rayvitals")
+    assert ray.conditions() == {}
+    assert "HeadPodReady" in ray.all_conditions()
+    assert "rayvitals" not in sandbox.kubectl("get", "configmaps,clusterroles", "--all-namespaces", "--output=name")
+    assert "not installed" in sandbox.run(sys.executable, "-m", "rayvitals", "status", "-A", check=False).stderr
+    assert ray.run_task_on_every_node() == sorted(map(name_of, ray.pods()))
+
+    sandbox.install_chart()
+    sandbox.run(
+        sys.executable, "-m", "rayvitals", "status", ray.name, f"--namespace={ray.namespace}", "--wait", "--timeout=2m"
+    )
+    assert life_of(ray.pods()) == pods

@@ -1,0 +1,4 @@
+from reference import PAGES
+
+for path, render in PAGES.items():
+    path.write_text(render())

@@ -1,0 +1,33 @@
+from rayvitals.controller.metrics import FAMILIES
+from rayvitals.runtime.telemetry import OF_COMPONENT
+from reference.markdown import code, page, table
+
+CLUSTERS = """\
+## Ray clusters
+
+From the controller. Each is a gauge with the labels `namespace` and `ray_io_cluster` besides, and goes when its pod or
+its cluster does. A pod adds at most 15 series; `metrics.perPod: false` turns those off."""
+LIMITS = """\
+`limit` is the kind of [scratch limit](scratch.md#limits): `ray` (Ray's threshold), `disk` (any other filesystem),
+`kubelet` (a `sizeLimit` or `ephemeral-storage`), `inodes`, or `memory` (`/dev/shm`, which a full object store nearly
+fills by design). Latencies leave out the time for which a probe was kept off the CPU."""
+
+
+def render():
+    of_clusters = [(code(f"rayvitals_{each.name}"), code(*each.labels), each.meaning) for each in FAMILIES]
+    own = []
+    for metric in dict.fromkeys(metric for metrics in OF_COMPONENT.values() for metric in metrics):
+        (family,) = metric.describe()
+        name = family.name + "_total" * (family.type == "counter")
+        components = ", ".join(component for component, metrics in OF_COMPONENT.items() if metric in metrics)
+        own.append((code(name), family.type, components, code(*metric._labelnames), family.documentation))
+    return page(
+        "Metrics",
+        "operator/rayvitals/controller/metrics.py and runtime/telemetry.py",
+        "Both processes serve `/metrics` on port 8080. [Monitoring](monitoring.md) has the alerts and dashboard.",
+        CLUSTERS,
+        table(("Metric", "Labels", "Meaning"), of_clusters),
+        LIMITS,
+        "## The operator",
+        table(("Metric", "Type", "From", "Labels", "Meaning"), own),
+    )

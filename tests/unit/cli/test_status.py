@@ -1,0 +1,101 @@
+"""From verdicts to conditions, and back to what `rayvitals status` prints."""
+
+import argparse
+
+import pytest
+
+import specs
+from builders import Cluster, disk
+from manifests_to_lint import findings
+from rayvitals.cli import arguments, report
+from rayvitals.cli.status import reading, table
+from rayvitals.controller import conditions
+from rayvitals.judges.verdicts import judge_cluster
+from rayvitals.model import objects, stamp
+
+POD = "demo-gpu-worker-x7k2p"
+ANNOTATIONS = {"rayvitals.io/scratch-min-free": "1Gi"}
+
+
+def plain(words, _):
+    return words
+
+
+def stored(cluster, judged_under=""):
+    resource = specs.ray_cluster()
+    written = conditions.render(objects.ray_cluster(resource), judge_cluster(cluster.state()), 0, judged_under)
+    return resource | {"status": {"conditions": written}}
+
+
+def test_under_a_failure_come_the_culprits_and_the_fix():
+    cluster = Cluster().add(POD).dial().disks(POD, disk(used=96)).disks("w1", disk(used=91))
+    cluster.set(spec_findings=tuple(findings({"worker.ray.image": "corp/ray"})))
+    lines = report.as_text("demo", reading.diagnosis(stored(cluster), {}).verdicts, plain, 200).splitlines()
+    start = lines.index(f"{report.MARKS['error']} ScratchAvailable    ScratchFull")
+    assert lines[start + 1 : start + 5] == [
+        f"    The filesystem of /tmp/ray has reached 95% full on {POD}.",
+        f"    culprits: {POD}",
+        "    fix: Free some space, or give it a larger volume.",
+        "    also: ScratchLow",
+    ]
+    assert lines[-3:] == ["    fix: Pin a version or a digest.", "", "Failing: 1 failed, 1 warned, 8 passed."]
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    [
+        Cluster(),
+        Cluster().silent("w1"),
+        Cluster().disks("w1", disk(used=96), disk("shm", "/dev/shm", used=99, filesystem="m")),
+    ],
+)
+def test_nothing_is_lost_on_the_way_back(cluster):
+    resource = stored(cluster)
+    read = reading.diagnosis(resource, {}).verdicts
+    assert [(v.status, v.message) for v in read] == [
+        (c["status"], c["message"]) for c in resource["status"]["conditions"]
+    ]
+
+
+def test_a_cause_that_all_checks_share_is_told_once():
+    verdicts = reading.diagnosis(stored(Cluster().set(suspended=True)), {}).verdicts
+    assert report.as_text("demo", verdicts, plain, 200).count("The cluster is suspended") == 1
+
+
+def test_a_verdict_on_an_earlier_spec_or_other_annotations_is_not_healthy():
+    def severity(judged_under, owners, **metadata):
+        resource = stored(Cluster(), judged_under)
+        resource["metadata"] |= metadata
+        return reading.diagnosis(resource, owners).severity
+
+    assert severity("", {}) == severity(stamp.render(ANNOTATIONS, {}), {}, annotations=ANNOTATIONS) == "ok"
+    assert severity("", {}, generation=2) == severity("", {}, annotations=ANNOTATIONS) == "unknown"
+    assert severity("", ANNOTATIONS) == severity(stamp.render(ANNOTATIONS, {}), {}) == "unknown"
+    assert severity(stamp.render({}, ANNOTATIONS), None) == "ok"
+
+
+def test_a_newer_operator_s_reason_and_a_forged_escape_sequence():
+    resource = stored(Cluster())
+    for condition in resource["status"]["conditions"][:2]:
+        condition |= {"reason": "Novel", "message": "Look \x1b[2Jhere."}
+    diagnosis = reading.diagnosis(resource, {})
+    assert diagnosis.severity == "warning"
+    assert "Look  [2Jhere." in report.as_text("demo", diagnosis.verdicts, plain, 200)
+
+
+def test_the_table():
+    resources = [stored(Cluster()), stored(Cluster().disks("w1", disk(used=96))), specs.ray_cluster()]
+    assert table.as_text(
+        [reading.diagnosis(each, {}) for each in resources], 7200, plain, with_namespace=False
+    ).splitlines() == [
+        "NAME   STATUS        FOR   REASON            CHECKS",
+        "demo   healthy       2h    AllChecksPassed   -",
+        "demo   failing       2h    ScratchFull       ScratchAvailable",
+        "demo   not covered   -     -                 -",
+    ]
+
+
+def test_durations():
+    assert [arguments.duration(each) for each in ("0", "90", "1.5s", "1h30m")] == [0, 90, 1.5, 5400]
+    with pytest.raises(argparse.ArgumentTypeError, match="not a duration"):
+        arguments.duration("5 minutes")
