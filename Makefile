@@ -11,9 +11,9 @@ help: ## list the targets
 demo: $(READY) ## break a real Ray cluster in a sandbox, and see the causes named
 	@PYTHONPATH=tests $(BIN)/python -m demo
 
-# The end-to-end tier mostly waits, so the others run beside it.
+# The end-to-end tier mostly waits, so it runs in two processes, and the other tiers in a third.
 test: lint ## lint, types, and every test that this machine can run
-	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadgroup $(PYTEST_ARGS)
 
 lint: $(READY) ## ruff, mypy and the import layers
 	$(BIN)/ruff check
@@ -30,8 +30,9 @@ sandbox-up: $(READY) ## keep a sandbox running, with the chart installed
 sandbox-down: $(READY) ## remove it
 	@$(SANDBOX) down
 
-docs: $(READY) ## regenerate the reference pages in docs/
+docs: $(READY) ## regenerate the reference pages and the dashboard
 	PYTHONPATH=tests $(BIN)/python -m reference
+	PYTHONPATH=tests $(BIN)/python -m dashboard
 
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 pyproject.toml
 pins: $(READY) ## re-pin requirements/ after editing pyproject.toml

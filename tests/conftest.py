@@ -2,8 +2,8 @@ import pytest
 
 import sandbox
 
-# They bring their own Ray clusters, so they follow the other tiers in the second process.
-BESIDE = ("test_data.py", "test_stories.py")
+# In the sandbox, beside the rest of the end-to-end tier.
+SECOND_LANE = ("test_network.py", "test_pod_setup.py", "test_processes.py")
 # They take the operator away, so they wait until the other process has left the sandbox.
 LAST = ("test_harmlessness.py", "test_lifecycle.py")
 
@@ -20,5 +20,5 @@ def pytest_collection_modifyitems(items):
     """Each group keeps to one process, since its tests share one cluster."""
     items.sort(key=lambda item: item.path.name in LAST)
     for item in items:
-        is_first_lane = item.path.parent.name == "e2e" and item.path.name not in BESIDE
-        item.add_marker(pytest.mark.xdist_group("sandbox" if is_first_lane else "loopback"))
+        lane = "loopback" if item.path.parent.name != "e2e" else "second" if item.path.name in SECOND_LANE else "first"
+        item.add_marker(pytest.mark.xdist_group(lane))

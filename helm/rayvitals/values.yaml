@@ -83,7 +83,7 @@ alerts:
   runbookUrl: ""
   # Added to every alert.
   labels: {}
-  # For an alert's name, any of `enabled`, `for`, `severity`, `labels` and, if it has one, `threshold`.
+  # For an alert's name, any of `enabled`, `for`, `severity`, `labels` and, where docs/monitoring.md lists one, `threshold`.
   rules: {}
 
 grafana:

@@ -37,6 +37,9 @@ class Board:
         oldest = time.monotonic() - MAX_AGE
         return {name: seen.facts for name, (at, seen) in self._sections.copy().items() if at > oldest}
 
+    def summary(self, section: str) -> str | None:
+        return self._sections[section][1].summary if section in self._sections else None
+
     def wait_for_section(self, section: str, timeout: float) -> None:
         give_up = time.monotonic() + timeout
         while section not in self._sections and self.news.wait(give_up - time.monotonic()):

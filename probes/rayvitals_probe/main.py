@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import resource
 import threading
+from collections.abc import Container, Iterable
 from typing import Callable, NamedTuple
 
 from rayvitals_probe import log, packages, settings
@@ -43,24 +44,23 @@ def cap_memory(cap: int) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (cap if hard == resource.RLIM_INFINITY else min(cap, hard), hard))
 
 
-def inside_ray(finder: RayFinder, observe: Callable[[View, Plan], Observation]) -> Observe:
+def inside_ray(find: Callable[[], View], observe: Callable[[View, Plan], Observation]) -> Observe:
     def check(plan: Plan) -> Observation:
-        view = finder.view()
+        view = find()
         observation = observe(view, plan)
         return observation if view.is_intact() else Observation(None, "the Ray container ended during the round")
 
     return check
 
 
-def checks(config: Settings) -> list[Check]:
-    finder, reserved = RayFinder(config.ray_container, live=config.live), config.reserved_ports
+def checks(find: Callable[[], View], reserved: Container[int]) -> list[Check]:
     return [
-        Check("inventory", inside_ray(finder, lambda view, _: packages.observe(view))),
-        Check("scratch", inside_ray(finder, ScratchCheck()), ("temp_dir", "scratch_paths", "counted", "min_free")),
-        Check("code", inside_ray(finder, CodeCheck()), ("code_paths", "code_questions")),
-        Check("data", inside_ray(finder, DataCheck()), ("data",)),
-        Check("limits", inside_ray(finder, LimitsCheck())),
-        Check("wiring", inside_ray(finder, WiringCheck())),
+        Check("inventory", inside_ray(find, lambda view, _: packages.observe(view))),
+        Check("scratch", inside_ray(find, ScratchCheck()), ("temp_dir", "scratch_paths", "counted", "min_free")),
+        Check("code", inside_ray(find, CodeCheck()), ("code_paths", "code_questions")),
+        Check("data", inside_ray(find, DataCheck()), ("data",)),
+        Check("limits", inside_ray(find, LimitsCheck())),
+        Check("wiring", inside_ray(find, WiringCheck())),
         Check("lookups", lookups.LookupCheck(), ("names",)),
         Check("hostname", lookups.observe_hostname, ("check_hostname",)),
         Check("edges", EdgeCheck(reserved), ("targets", "expired")),
@@ -87,13 +87,19 @@ def start_over(failure: threading.ExceptHookArgs) -> None:
         os._exit(1)
 
 
+def start(board: Board, to_run: Iterable[Check], reserved: Container[int]) -> int:
+    """Returns the port that other probes are to dial."""
+    threading.excepthook = start_over
+    listener = Listener(sockets.listening(sockets.ANY_PORT, reserved))
+    threading.Thread(target=listener.serve, daemon=True).start()
+    for check in to_run:
+        threading.Thread(target=repeat, args=(board, check), daemon=True).start()
+    return listener.port
+
+
 def main() -> None:
     config = Settings.parse(os.environ[settings.VARIABLE])
     cap_memory(config.memory_cap)
-    threading.excepthook = start_over
-    board = Board(Plan(names=(config.head_name,) if config.head_name else ()))
-    listener = Listener(sockets.listening(sockets.ANY_PORT, config.reserved_ports))
-    threading.Thread(target=listener.serve, daemon=True).start()
-    for check in checks(config):
-        threading.Thread(target=repeat, args=(board, check), daemon=True).start()
-    Reporter(board, Channel(config), listener.port, BorrowedPorts(config.reserved_ports)).run_forever()
+    board, reserved = Board(Plan(names=(config.head_name,) if config.head_name else ())), config.reserved_ports
+    port = start(board, checks(RayFinder(config.ray_container, live=config.live).view, reserved), reserved)
+    Reporter(board, Channel(config), port, BorrowedPorts(reserved)).run_forever()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import time
+from typing import Protocol
 
 from rayvitals_probe import log
 from rayvitals_probe.board import Board
-from rayvitals_probe.channel import Channel, NotDelivered
+from rayvitals_probe.channel import NotDelivered
 from rayvitals_probe.network.borrowing import BorrowedPorts
 from rayvitals_probe.settings import Json, Plan
 
@@ -21,8 +22,14 @@ GIVE_UP = 600.0
 QUIET_INTERVAL = 30.0
 
 
+class Line(Protocol):
+    clock_offset: float | None
+
+    def exchange(self, report: Json) -> Plan: ...
+
+
 class Reporter:
-    def __init__(self, board: Board, channel: Channel, listener_port: int, borrowed: BorrowedPorts) -> None:
+    def __init__(self, board: Board, channel: Line, listener_port: int, borrowed: BorrowedPorts) -> None:
         self._borrowed = borrowed
         self._board = board
         self._channel = channel
@@ -35,7 +42,7 @@ class Reporter:
         while True:
             self._board.news.clear()
             try:
-                self._deliver()
+                self.deliver()
             except NotDelivered as error:
                 log.on_change("controller", f"cannot report: {error}")
                 silence = time.monotonic() - delivered
@@ -54,7 +61,7 @@ class Reporter:
         elif silence > PLAN_LIFETIME:
             self._board.set_plan(self._board.plan._replace(expired=True, endpoints=()))
 
-    def _deliver(self) -> None:
+    def deliver(self) -> None:
         own = {"worker_ports": self._borrowed.ports, "clock_offset": self._channel.clock_offset}
         report: Json = {**self._identity, **own, **self._board.sections()}
         inventory = report.get("inventory")

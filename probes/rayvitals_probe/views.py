@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from typing import NamedTuple
 
 from rayvitals_probe import processes
@@ -32,6 +33,10 @@ class View(NamedTuple):
     address: str | None = None
     store_dir: str | None = None
     spill_dir: str | None = None
+    is_shared: bool = False  # the probe runs in Ray's own environment, as a task does
+
+    def whole_environ(self) -> dict[str, str]:
+        return self.process.environ() if self.process and not self.is_shared else dict(os.environ)
 
     def is_intact(self) -> bool:
         """What was read from a container that has since died may be partial."""
@@ -51,8 +56,7 @@ def view_of(process: Process) -> View:
     root, environ = Root(f"/proc/{process.pid}/root"), _allowed(process.environ())
     if process.name != "raylet":
         return View("starting", root, environ, process=process)
-    pairs = (argument.lstrip("-").partition("=") for argument in process.argv())
-    flags = {name: value for name, _, value in pairs if name in RAYLET_FLAGS}
+    flags = flags_of(process, *RAYLET_FLAGS)
     interpreter = flags.get("python_worker_command", "").partition(" ")[0]
     return View(
         "live",
@@ -65,6 +69,17 @@ def view_of(process: Process) -> View:
         store_dir=flags.get("plasma_directory"),
         spill_dir=flags.get("fallback_directory"),
     )
+
+
+def shared_view(raylet: Process | None) -> View:
+    """With no raylet, that of a driver."""
+    seen = view_of(raylet) if raylet else View("live", Root(), {})
+    return seen._replace(root=Root(), environ=_allowed(dict(os.environ)), interpreter=sys.executable, is_shared=True)
+
+
+def flags_of(raylet: Process, *names: str) -> dict[str, str]:
+    pairs = (argument.lstrip("-").partition("=") for argument in raylet.argv())
+    return {name: value for name, _, value in pairs if name in names}
 
 
 def _runs_in(process: Process, container: str) -> bool:

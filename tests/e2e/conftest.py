@@ -50,8 +50,8 @@ def alone(sandbox, operator_lock):
 
 
 @pytest.fixture(scope="package")
-def shared_ray(sandbox):
-    cluster = SandboxRay(sandbox, "e2e")
+def shared_ray(sandbox, worker_id):
+    cluster = SandboxRay(sandbox, f"e2e-{worker_id}")
     cluster.create()
     yield cluster
     cluster.kubectl("delete", "rayclusters,events", "--all", "--wait=false")

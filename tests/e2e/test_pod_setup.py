@@ -9,7 +9,6 @@ from rig.sandbox_ray import addresses
 from sandbox import DNS_IP, wait_for
 
 DNS, PEERS = "DNSResolvable", "PeersReachable"
-HEAD_SERVICE = "demo-head-svc.e2e.svc.cluster.local"
 UNUSED_ADDRESS = "10.99.0.99"  # on the sandbox's own bridge
 
 # Each reason is silenced until its own test, so that a condition shows one at a time.
@@ -18,7 +17,7 @@ FAULTS = [
     ("nccl", PEERS, "InterfaceNotFound", "False", "NCCL_SOCKET_IFNAME=ens5 does not match the interfaces (eth0, lo)"),
     ("proxy", PEERS, "ClusterTrafficProxied", "True", "http_proxy is set, and no_proxy does not cover the head"),
     ("grpc", PEERS, "GRPCProxied", "False", "https_proxy is set, and no_proxy does not cover the head"),
-    ("typo", DNS, "NameNotFound", "False", "demo-head.e2e.svc.cluster.local does not resolve"),
+    ("typo", DNS, "NameNotFound", "False", "demo-head.default.svc.cluster.local does not resolve"),
     ("stale", DNS, "WrongAddress", "False", f"resolves to {UNUSED_ADDRESS} instead of"),
     ("slow", DNS, "SlowDNS", "True", "takes over a second"),
     ("astray", PEERS, "WrongAdvertisedAddress", "False", "Ray advertises 127.0.0.2"),
@@ -44,15 +43,16 @@ def on_the_node_s_network(ray, name, metrics_port):
 def broken(shared_ray):
     ray = shared_ray
     ray.wait_for_pods()
+    head_service = f"demo-head-svc.{ray.namespace}.svc.cluster.local"
     installing = {"command": ["sleep infinity"]}  # the Ray container runs, with its environment, but no Ray
     groups = [
         ray.group("loopback", hostname="trainer", hostAliases=[{"ip": "127.0.1.1", "hostnames": ["trainer"]}]),
         ray.group("nccl", idle=False, container=installing | env(NCCL_SOCKET_IFNAME="ens5")),
         ray.group("proxy", idle=False, container=installing | env(http_proxy="http://user:hunter2@127.0.0.1:9")),
-        ray.group("typo", params={"address": "demo-head.e2e.svc.cluster.local:6379"}),
+        ray.group("typo", params={"address": "demo-head.default.svc.cluster.local:6379"}),
         # These two are really stuck in wait-gcs-ready.
         ray.group("grpc", idle=False, container=env(https_proxy="http://127.0.0.1:9", RAY_grpc_enable_http_proxy="1")),
-        ray.group("stale", idle=False, hostAliases=[{"ip": UNUSED_ADDRESS, "hostnames": [HEAD_SERVICE]}]),
+        ray.group("stale", idle=False, hostAliases=[{"ip": UNUSED_ADDRESS, "hostnames": [head_service]}]),
         ray.group("slow", **resolver(UNUSED_ADDRESS, DNS_IP, timeout=2)),
         ray.group("astray", idle=False, params={"node-ip-address": "127.0.0.2"}),
         ray.group("flaky", **resolver(DNS_IP, timeout=1)),

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from rayvitals.runtime import probe_code
+from rayvitals.runtime import packing
 from sandbox.processes import REPOSITORY, run
 
 SHIPPED = ["LICENSE", "README.md", "pyproject.toml", "operator", "probes"]
@@ -50,7 +50,7 @@ def test_it_installs_and_runs_outside_the_checkout(form, source, tmp_path):
     script = "from rayvitals.runtime import probe_code as p; print(p.__file__, p.pack().digest)"
     location, digest = run(home / "bin/python", "-I", "-c", script).stdout.split()
     assert location.startswith(str(site))
-    assert digest == probe_code.pack().digest
+    assert digest == packing.pack().digest
     for command in ("controller", "webhook"):
         stopped = run(home / "bin/rayvitals", command, env={"KUBECONFIG": str(tmp_path / "none")}, check=False)
         assert stopped.returncode == 2

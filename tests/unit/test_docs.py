@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import reference
+from rayvitals.model import reasons
 from rayvitals.model.policy import ANNOTATIONS, Policy
 from sandbox.processes import REPOSITORY
 
@@ -40,3 +41,8 @@ def test_the_chart_and_the_package_have_one_version():
     chart = yaml.safe_load((REPOSITORY / "helm/rayvitals/Chart.yaml").read_text())
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     assert chart["version"] == chart["appVersion"] == project["version"]
+
+
+def test_no_reason_shares_its_name_or_its_constant_with_another():
+    exported = [value for value in vars(reasons).values() if isinstance(value, reasons.Reason)]
+    assert len({reason.name for reason in exported}) == len(reasons.CATALOGUE)

@@ -13,7 +13,7 @@ from rayvitals.model import netpolicy, objects, raypod
 from rayvitals.model.base import Json
 from rayvitals.model.policy import Policy
 from rayvitals.rules.subject import Namespace
-from rayvitals.runtime import pki, probe_code
+from rayvitals.runtime import packing, pki, probe_code
 from rayvitals.runtime.options import WebhookOptions
 from rayvitals.runtime.tls import Identity
 
@@ -29,7 +29,7 @@ class Lookups:
         self._kube = kube
         self._options = options
         self._identity = identity
-        self._code = probe_code.pack()
+        self._code = packing.pack()
         self.controller_name = f"{options.controller_service}.{options.namespace}.svc"
         self.controller: tuple[tuple[str, ...], int] | None = None
         # The cluster's uid is in both keys, so that nothing is remembered of a namesake.

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rayvitals.cli import hooks, lint, servers, status
+from rayvitals.cli import check, hooks, lint, servers, status
 
 BROKEN_PIPE = 141  # what a shell shows for SIGPIPE, which Windows lacks
 
@@ -24,6 +24,7 @@ def main(argv: Sequence[str] | None = None, prog: str = "rayvitals") -> int:
     parser.add_argument("--version", action="version", version=f"rayvitals {importlib.metadata.version('rayvitals')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     status.add(commands.add_parser("status", help="show what the operator found"))
+    check.add(commands.add_parser("check", help="check any Ray cluster once, with nothing installed on it"))
     lint.add(commands.add_parser("lint", help="check Ray manifests, with no cluster"))
     servers.add_controller(commands.add_parser("controller", help="run the controller (the Helm chart does this)"))
     servers.add_webhook(commands.add_parser("webhook", help="run the admission webhook (the Helm chart does this)"))

@@ -58,6 +58,8 @@ def _matcher(*patterns: str) -> IsIgnored:
 
 def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> Iterator[Finding]:
     head = next((environment for environment in environments if environment.member.is_head), None)
+    if head is not None:
+        yield from _lacked_by_caller(environments, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
     for group, pods in sorted(odd.grouped(environments, lambda environment: environment.member.group).items()):
         first = pods[0].packages
         disputed = {name for pod in pods if pod.packages != first for name, _ in pod.packages.items() ^ first.items()}
@@ -66,6 +68,13 @@ def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> I
         if head is not None:
             agreed = {name: version for name, version in first.items() - head.packages.items() if name not in disputed}
             yield from _against_head(group, agreed, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
+
+
+def _lacked_by_caller(environments: list[Environment], head: Environment, is_ignored: IsIgnored) -> Iterator[Finding]:
+    for member, _, packages in environments:
+        if member.is_caller and (missing := [n for n in head.packages.keys() - packages.keys() if not is_ignored(n)]):
+            detail = f"The caller lacks {few(missing, most=LISTED)}, which the head has"
+            yield Finding.of(reasons.CALLER_LACKS_PACKAGE, detail, [member.name])
 
 
 def _within_group(

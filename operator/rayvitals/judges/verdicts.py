@@ -33,8 +33,12 @@ PASSING = (reasons.STARTING, reasons.CONFIRMING)
 
 
 def judge_cluster(state: ClusterState) -> list[Verdict]:
-    verdicts = [_conclude(state, condition, _findings(state, condition)) for condition in JUDGES]
+    verdicts = [judge_condition(state, condition) for condition in JUDGES]
     return [summary(verdicts), *verdicts]
+
+
+def judge_condition(state: ClusterState, condition: Condition) -> Verdict:
+    return _conclude(state, condition, _findings(state, condition))
 
 
 def _findings(state: ClusterState, condition: Condition) -> list[Finding]:

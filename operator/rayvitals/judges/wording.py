@@ -11,7 +11,7 @@ from rayvitals.model.text import few
 
 
 def placed(member: Member) -> str:
-    return f"{member.name} (node {member.node})"
+    return member.name if member.name.partition("/")[0] == member.node else f"{member.name} (node {member.node})"
 
 
 def on_pods(faults: Iterable[tuple[Member, tuple[Reason, str]]]) -> Iterator[Finding]:

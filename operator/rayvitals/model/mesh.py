@@ -10,6 +10,7 @@ from rayvitals.model.state import ClusterState, Member
 ROTATION_SECONDS = 30
 NEIGHBOURS = 4
 FOLLOW_UPS = 4
+MAX_FULL_MESH = 32  # for a single look, which has no time to rotate
 # In each direction: the neighbours, and follow-ups of three kinds.
 MAX_PEERS = NEIGHBOURS + 3 * FOLLOW_UPS
 
@@ -82,4 +83,6 @@ class Mesh:
         position, size = self._positions.get(member.id), len(self._ring)
         if position is None:
             return []
+        if not self._state.on_kubernetes and size <= MAX_FULL_MESH:
+            return list(self._positions)
         return [self._ring[(position + offset) % size].id for offset in offsets(size, self._state.now)]

@@ -107,10 +107,13 @@ class Planner:
             counted={mount: limit.size for limit in limits for mount in limit.mounts},
             min_free=(minimum.size, minimum.share) if minimum else (0, 0.0),
             code_paths=state.policy.code_paths,
-            code_questions=self._code_questions.get(member.id, {}),
+            code_questions=self.code_questions(member),
             data=self._data.plan(member, report, now),
             inventory_digest=report.inventory.digest if report.inventory else None,
         )
+
+    def code_questions(self, member: Member) -> dict[str, tuple[int, ...]]:
+        return self._code_questions.get(member.id, {})
 
     def _targets(self, peer: Member, own_report: Report) -> list[Target]:
         if heard := self._state.report_of(peer):

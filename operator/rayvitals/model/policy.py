@@ -152,6 +152,7 @@ ANNOTATIONS = {
         "errors and warnings to silence, by reason; it never turns Unknown into True",
     ),
 }
+WITHOUT_KUBERNETES = tuple(name for name in ANNOTATIONS if name not in ("inject", "view"))
 
 
 def parse(name: str, value: str) -> object:

@@ -32,7 +32,7 @@ class Report(Frozen):
     wiring: Wiring | None = None
     endpoints: Annotated[tuple[Endpoint, ...], Field(max_length=16)] | None = None
     lookups: Annotated[tuple[Lookup, ...], Field(max_length=16)] | None = None
-    edges: Annotated[tuple[Edge, ...], Field(max_length=128)] | None = None
+    edges: Annotated[tuple[Edge, ...], Field(max_length=256)] | None = None
     inventory: Inventory | None = None
     scratch: Scratch | None = None
     code: Code | None = None

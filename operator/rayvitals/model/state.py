@@ -62,6 +62,7 @@ class Member:
     name: str
     group: str
     is_head: bool = False
+    is_caller: bool = False  # of `rayvitals check`: a driver, and no node
     node: str = ""
     addresses: tuple[str, ...] = ()
     labels: frozenset[tuple[str, str]] = frozenset()
@@ -121,6 +122,7 @@ class ClusterState:
     suspended: bool = False
     paused: bool = False
     ca: str = ""
+    on_kubernetes: bool = True
 
     @cached_property
     def members(self) -> dict[str, Member]:

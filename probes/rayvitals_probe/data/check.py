@@ -11,6 +11,8 @@ from rayvitals_probe.views import View
 if TYPE_CHECKING:
     from rayvitals_probe.data.schedule import Schedule
 
+NONE_DECLARED = "none declared"
+
 
 def _describe(location: str, result: Json) -> str:
     """Whatever another pod is waiting for is in here, since a new summary is what sends a report at once."""
@@ -35,5 +37,5 @@ class DataCheck:
             self._schedule = schedule.Schedule()
         known = self._schedule.advance(view, orders, expired=plan.expired) if self._schedule else []
         summary = "; ".join(_describe(location, result) for location, result in known)
-        idle = "checking" if orders.get("tasks") else "none declared"
+        idle = "checking" if self._schedule and not self._schedule.is_idle else NONE_DECLARED
         return Observation({"view": view.kind, "results": [result for _, result in known]}, summary or idle)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -34,6 +33,10 @@ class Schedule:
         self._lanes: dict[bool, threading.Thread] = {}  # by whether it is the object stores'
         self._isolator = Isolator(FILE_DEADLINE)
         self._launcher = Launcher()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._trackers
 
     def advance(self, view: View, orders: Json, *, expired: bool) -> list[tuple[str, Json]]:
         """Returns each location that has a result, with it."""
@@ -88,7 +91,7 @@ class Schedule:
 
     def _answers(self, jobs: list[Job], view: View, vantage: Vantage) -> Generator[Json, None, None]:
         if is_object_uri(jobs[0].location):
-            variables = identity.of(view.process.environ() if view.process else os.environ)
+            variables = identity.of(view.whole_environ())
             yield from self._launcher.run(jobs, vantage, variables)
         else:
             yield from self._files(jobs, vantage, Mounts.of(view))

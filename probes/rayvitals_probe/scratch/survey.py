@@ -18,6 +18,8 @@ from rayvitals_probe.settings import Json, Plan
 from rayvitals_probe.views import View
 
 MAX_PLACES = 32
+# On a machine's own root, these hold most of the files and none that a job wrote.
+SYSTEM_FOLDERS = ("/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/boot", "/snap", "/nix")
 CROWDED = 0.2  # with less than this free, a finding may be near
 SOON = 2 * 3600.0
 STEP = 0.005  # of the limit: a smaller change in the filesystem is not worth a walk
@@ -37,11 +39,13 @@ def _is_crowded(disk: Json, plan: Plan) -> bool:
 
 
 def _count(view: View, mounts: Mounts, paths: tuple[str, ...], tick: Tick) -> list[Json]:
-    started = view.process.container_started_at() if view.process else 0.0
+    is_layer = mounts["/"].kind == "overlay"
+    started = view.process.container_started_at() if view.process and is_layer else 0.0
+    passed_by = mounts if is_layer else {*mounts, *SYSTEM_FOLDERS}
     usages = []
     for path in paths:
         point = view.root.realpath(path)
-        counted = Count(view.root, mounts, tick, started if point == "/" else 0.0).of(point)
+        counted = Count(view.root, passed_by, tick, started if point == "/" else 0.0).of(point)
         filesystem = disks.filesystem_of(view.root, mounts, point)
         usages.append({**counted, "path": reportable(path), "filesystem": filesystem})
     return usages
@@ -94,6 +98,6 @@ class Survey:
             if (point := view.root.realpath(path)) in mounts:
                 sizes.pop(point, None)
                 sizes[path] = limit
-        if view.process is None or mounts["/"].kind != "overlay":
+        if view.process is None or (mounts["/"].kind != "overlay" and not view.is_shared):
             sizes.pop("/", None)  # it is the probe's own layer, or one whose new files cannot be told from the image's
         return {path: STEP * size for path, size in sizes.items()}

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 import specs
-from rayvitals.runtime import pki, probe_code
+from rayvitals.runtime import packing, pki
 from rig.loopback_pod import run_sidecar, stop_sidecar
 from sandbox import wait_for
 
-CODE = probe_code.pack()
+CODE = packing.pack()
 PINS = dataclasses.replace(
     specs.PINS, probe_digest=CODE.digest, ca=pki.renewed({}, ["x"], datetime.now(UTC))[pki.CA_CERT].decode()
 )

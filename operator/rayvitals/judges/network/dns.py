@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rayvitals.judges import gaps, wording
 from rayvitals.judges.network import endpoints
 from rayvitals.model import addresses, grace, planner, reasons
+from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
 from rayvitals.model.report import Report
@@ -38,7 +39,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
         if report is None:
             continue
         lookup = _lookup_of(state, member, report)
-        found = [_head_name(state, head, member, lookup) if lookup else None, _own_name(member, report)]
+        found = [_head_name(state, head, member, lookup) if lookup else None, _own_name(state, member, report)]
         for fault in filter(None, found):
             if young := _too_young_to_blame(state, head, member, fault):
                 settling.append(young)
@@ -46,7 +47,10 @@ def judge(state: ClusterState) -> Iterator[Finding]:
                 yield Finding.of(reasons.CONFIRMING)
             else:
                 faults.append((member, fault))
-    yield from wording.on_pods(faults)
+    for finding in wording.on_pods(faults):
+        # Debian and Ubuntu set a machine up that way, and Ray itself does not mind.
+        is_usual = finding.reason == reasons.HOSTNAME_MISRESOLVED and not state.on_kubernetes
+        yield finding.model_copy(update={"severity": Severity.WARNING}) if is_usual else finding
     yield from endpoints.findings(state, endpoints.OF_RESOLVING)
     yield from gaps.explain(state, unobserved, "look-ups of the head Service and its own hostname")
     yield from gaps.starting(settling)
@@ -54,10 +58,10 @@ def judge(state: ClusterState) -> Iterator[Finding]:
 
 
 def _is_observed(state: ClusterState, member: Member, report: Report) -> bool:
-    dials_a_name = member.is_head or member.ray.head_name is not None
+    dials_a_name = (member.is_head and state.on_kubernetes) or member.ray.head_name is not None
     if dials_a_name and _lookup_of(state, member, report) is None:
         return False
-    has_hostname = report.hostname is not None and report.hostname.outcome != "no-answer"
+    has_hostname = report.hostname is not None and (report.hostname.outcome != "no-answer" or not state.on_kubernetes)
     return has_hostname or not planner.needs_own_hostname(member)
 
 
@@ -92,12 +96,15 @@ def _head_name(state: ClusterState, head: Member, member: Member, lookup: Lookup
     return reasons.NAME_NOT_FOUND, f"{name} does not resolve"
 
 
-def _own_name(member: Member, report: Report) -> Fault | None:
+def _own_name(state: ClusterState, member: Member, report: Report) -> Fault | None:
     """Gloo advertises what the hostname resolves to, unless it is told which interface to use."""
     own = report.hostname
     if own is None or (report.wiring and "GLOO_SOCKET_IFNAME" in report.wiring.interface_choices):
         return None
-    if own.outcome == "no-such-name":
+    if not state.on_kubernetes and len(state.members) == 1:
+        return None
+    # A pod's name is in its own /etc/hosts, so there a silent resolver is another fault.
+    if own.outcome == "no-such-name" or (own.outcome == "no-answer" and not state.on_kubernetes):
         return reasons.HOSTNAME_MISRESOLVED, "the pod's own hostname does not resolve"
     wrong = {*filter(addresses.is_loopback, own.addresses), *own.foreign} - set(member.addresses)
     return (reasons.HOSTNAME_MISRESOLVED, f"the pod's own hostname resolves to {few(wrong)}") if wrong else None

@@ -62,7 +62,7 @@ def _set_up(state: ClusterState, measured: Measured) -> Iterator[Finding]:
 def _read_only(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
     for disk in gauges.watched(state, scratch):
         if disk.access == "read-only" and disk.role != "layer" and not gauges.is_hidden(member, scratch, disk.path):
-            yield reasons.NOT_WRITABLE, f"{disk.path} is read-only"
+            yield reasons.SCRATCH_NOT_WRITABLE, f"{disk.path} is read-only"
 
 
 def _directories(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
@@ -73,7 +73,7 @@ def _directories(state: ClusterState, member: Member, scratch: Scratch) -> Itera
             yield reasons.NOT_OBSERVED, f"{disk.path} cannot be measured ({disk.error or 'it has no size'})"
         # A start-up command may make the directory with sudo, which the image view would not see.
         elif disk.access == "denied" and disk.role != "layer" and (scratch.view != "image" or disk.mount != LAYER):
-            yield reasons.NOT_WRITABLE, f"Ray's user may not write to {disk.path}"
+            yield reasons.SCRATCH_NOT_WRITABLE, f"Ray's user may not write to {disk.path}"
         elif disk.role == "store" and not disk.in_memory and _has_fallen_back(member, scratch, disk.path):
             yield reasons.OBJECT_STORE_ON_DISK, f"the object store is in {disk.path}, not in /dev/shm"
 

@@ -46,7 +46,7 @@ MOUNT_NOT_RESPONDING = declare(
     "The mount of a declared path hung or gave an I/O error, twice in a row",
     "Check the file server, and the volume's driver on that node",
 )
-NOT_WRITABLE = declare(
+SHARED_NOT_WRITABLE = declare(
     "SharedPathNotWritable",
     Condition.DATA,
     ERROR,

@@ -68,3 +68,10 @@ VIEWS_DIFFER = declare(
     "The head and a group run different images, and only one of them is seen live, so they cannot be compared",
     "Set rayvitals.io/view to live or to image, then recreate the pods",
 )
+CALLER_LACKS_PACKAGE = declare(
+    "PackageMissingOnCaller",
+    Condition.PACKAGES,
+    WARNING,
+    "The head has a package that the caller of `rayvitals check` lacks",
+    "Install it where the driver runs, or list it in rayvitals.io/ignore-packages",
+)

@@ -55,7 +55,7 @@ INODES_EXHAUSTED = declare(
     "InodesExhausted", Condition.SCRATCH, ERROR, "99% of a filesystem's inodes are used", FREE_INODES
 )
 INODES_LOW = declare("InodesLow", Condition.SCRATCH, WARNING, "90% of a filesystem's inodes are used", FREE_INODES)
-NOT_WRITABLE = declare(
+SCRATCH_NOT_WRITABLE = declare(
     "ScratchNotWritable",
     Condition.SCRATCH,
     ERROR,

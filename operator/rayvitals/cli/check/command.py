@@ -1,0 +1,92 @@
+"""Runs the check under a deadline, and prints."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import threading
+from typing import TextIO
+
+from rayvitals.cli import report, terminal
+from rayvitals.cli.check import console, matrix
+from rayvitals.cli.exit_codes import ExitCode
+from rayvitals.errors import CannotCheck
+from rayvitals.model import policy
+from rayvitals.oneshot import couriers, session
+from rayvitals.oneshot.session import Outcome
+
+
+def run(options: argparse.Namespace) -> ExitCode:
+    given = {name: values for name in policy.WITHOUT_KUBERNETES if (values := getattr(options, name.replace("-", "_")))}
+    try:
+        wanted = session.policy_of(given)
+    except ValueError as error:
+        print(f"rayvitals: --{error}", file=sys.stderr)
+        return ExitCode.BAD_USAGE
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with console.hushed() as (out, err):
+        doing = ""
+
+        def tell(what: str) -> None:
+            nonlocal doing
+            doing = what
+            console.show_progress(err, what)
+
+        def give_up(why: str) -> ExitCode:
+            tell("")
+            if options.output == "json":
+                print(
+                    json.dumps({"findings": [], "conditions": {}, "nodes": [], "remark": why}, indent=2),
+                    file=out,
+                    flush=True,
+                )
+            print(f"rayvitals: {why}", file=err, flush=True)
+            return ExitCode.COULD_NOT_TELL
+
+        # Nothing can interrupt Ray while it waits for a GCS.
+        def watch(finished: threading.Event) -> None:
+            if not finished.wait(options.timeout) and doing == "connecting":
+                os._exit(
+                    give_up(f"could not join Ray within {options.timeout:g} s; from outside the cluster, use ray://")
+                )
+            if not finished.wait(2 * couriers.LEAVING):
+                os._exit(give_up("the cluster stopped answering"))
+
+        finished = threading.Event()
+        threading.Thread(target=watch, args=(finished,), daemon=True).start()
+        try:
+            outcome = session.run(options.address, wanted, options.timeout, tell)
+        except CannotCheck as error:
+            return give_up(str(error))
+        finally:
+            finished.set()
+            tell("")
+        print(_as_json(outcome) if options.output == "json" else _as_text(outcome, out), file=out)
+    return ExitCode.of((verdict.worst.severity for verdict in outcome.verdicts), strict=options.strict)
+
+
+def _as_text(outcome: Outcome, out: TextIO) -> str:
+    paint, count, head = terminal.painter(out), len(outcome.state.members), outcome.state.head
+    title = f"Ray cluster at {head and head.node}: {count} node{'s' * (count > 1)}, checked in {outcome.seconds:.1f} s"
+    parts = [report.as_text(title, outcome.verdicts, paint, terminal.width(out)), matrix.as_text(outcome.state, paint)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _as_json(outcome: Outcome) -> str:
+    state = outcome.state
+    nodes = [
+        {
+            "id": each.id,
+            "name": each.name,
+            "group": each.group,
+            "head": each.is_head,
+            "answered": bool(state.report_of(each)),
+        }
+        for each in state.members.values()
+    ]
+    fields = {
+        "findings": report.findings_as_json(outcome.verdicts),
+        "conditions": report.conditions_as_json(outcome.verdicts),
+    }
+    return json.dumps({**fields, "nodes": nodes, "seconds": round(outcome.seconds, 1), "remark": None}, indent=2)

@@ -1,0 +1,36 @@
+"""Keeps Ray's own output, much of it from C++, off the user's screen."""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import TextIO
+
+ERASE = "\r\x1b[K"
+
+
+@contextlib.contextmanager
+def hushed() -> Iterator[tuple[TextIO, TextIO]]:
+    """Yields the real standard output and error. Ray may go on printing until the process ends."""
+    if os.environ.get("RAYVITALS_DEBUG"):
+        yield sys.stdout, sys.stderr
+        return
+    with (
+        open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as out,
+        open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as err,
+        open(os.devnull, "w") as nowhere,
+    ):
+        for descriptor in (1, 2):
+            os.dup2(nowhere.fileno(), descriptor)
+        try:
+            yield out, err
+        except BaseException:  # a bug must be seen
+            os.dup2(err.fileno(), 2)
+            raise
+
+
+def show_progress(stream: TextIO, doing: str) -> None:
+    """On a terminal only. An empty text erases the line."""
+    if stream.isatty():
+        print(ERASE + doing[: shutil.get_terminal_size().columns - 1], end="", file=stream, flush=True)

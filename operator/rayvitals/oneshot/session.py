@@ -1,0 +1,95 @@
+"""One check, from joining the cluster to the verdicts."""
+
+import contextlib
+import importlib.metadata
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from rayvitals.errors import CannotCheck
+from rayvitals.model import names, policy, text
+from rayvitals.model.finding import Verdict
+from rayvitals.model.policy import Policy
+from rayvitals.model.state import ClusterState
+from rayvitals.oneshot import connection, nodes
+from rayvitals.oneshot.couriers import Couriers
+from rayvitals.oneshot.inquiry import Inquiry
+
+TICK = 0.2
+# A report answers the plan before last, so only this many looks in a row show that nothing is under way.
+QUIET_LOOKS = 3
+
+
+class Outcome(NamedTuple):
+    verdicts: list[Verdict]
+    state: ClusterState
+    seconds: float  # since connecting
+
+
+def policy_of(given: Mapping[str, str | Iterable[str]]) -> Policy:
+    annotations = {}
+    for keyword, value in given.items():
+        name, written = keyword.replace("_", "-"), value if isinstance(value, str) else "\n".join(map(str, value))
+        if name not in policy.WITHOUT_KUBERNETES:
+            close = text.nearest(name, policy.WITHOUT_KUBERNETES)
+            raise TypeError(
+                f"there is no policy {keyword}" + (f"; did you mean {close.replace('-', '_')}?" if close else "")
+            )
+        try:
+            policy.parse(name, written)
+        except ValueError as error:
+            raise ValueError(f"{keyword}: {error}") from None
+        annotations[names.PREFIX + name] = written
+    return Policy.from_annotations(annotations)
+
+
+def run(address: str | None, wanted: Policy, timeout: float, tell: Callable[[str], None] = lambda _: None) -> Outcome:
+    """`tell` is given what is being waited for."""
+    give_up = time.monotonic() + timeout
+    tell("connecting")
+    with connection.joined(address, timeout) as ray, contextlib.closing(Couriers(ray)) as couriers:
+        started, members = time.monotonic(), nodes.members(ray.nodes())
+        if not any(member.is_head for member in members):
+            raise CannotCheck("the cluster has no live head node")
+        inquiry = Inquiry([*members, nodes.caller()], wanted, _own_packages())
+        couriers.start(list(inquiry.members.values()))
+        quiet = 0
+        while quiet < QUIET_LOOKS and time.monotonic() < give_up:
+            waits = _step(inquiry, couriers)
+            quiet = 0 if waits else quiet + 1
+            tell(f"checking {len(members)} nodes" + (f": waiting for {text.few(waits)}" if waits else ""))
+        now = time.time()
+        return Outcome(inquiry.verdicts(now), inquiry.state(now), time.monotonic() - started)
+
+
+def _step(inquiry: Inquiry, couriers: Couriers) -> list[str]:
+    next_step = time.monotonic() + TICK
+    for member_id, answer, why_not in couriers.answers(TICK):
+        try:
+            if answer is None:
+                inquiry.lose(member_id, why_not)
+            else:
+                inquiry.hear(member_id, answer, time.time())
+        except ValueError:
+            inquiry.lose(member_id, "its report was malformed")
+    time.sleep(max(0.0, next_step - time.monotonic()))
+    for member_id, plan in inquiry.plans(time.time()).items():
+        couriers.send(member_id, plan.model_dump_json())
+    return inquiry.unsettled(time.time())
+
+
+def _own_packages() -> set[str]:
+    """rayvitals, and all that it depends on."""
+    found: set[str] = set()
+    pending = ["rayvitals"]
+    while pending:
+        name = canonicalize_name(pending.pop())
+        if name not in found:
+            found.add(name)
+            with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+                required = map(Requirement, importlib.metadata.requires(name) or ())
+                pending += [each.name for each in required if not each.marker or each.marker.evaluate({"extra": ""})]
+    return found
