@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 SANDBOX := PYTHONPATH=tests $(BIN)/python -m sandbox
 
-.PHONY: help demo test lint unit sandbox-up sandbox-down docs pins
+.PHONY: help demo test lint unit bench sandbox-up sandbox-down docs pins
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -23,6 +23,9 @@ lint: $(READY) ## ruff, mypy and the import layers
 
 unit: $(READY) ## the tests that need no cluster
 	$(BIN)/pytest tests/unit $(PYTEST_ARGS)
+
+bench: $(READY) ## the benchmarks of docs/performance.md; BENCH="judging scale" picks some
+	@PYTHONPATH=tests $(BIN)/python -m benchmarks $(BENCH)
 
 sandbox-up: $(READY) ## keep a sandbox running, with the chart installed
 	@$(SANDBOX) up

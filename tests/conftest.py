@@ -18,7 +18,7 @@ def pytest_report_header(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Each group keeps to one process, since its tests share one cluster."""
-    items.sort(key=lambda item: item.path.name in LAST)
+    items.sort(key=lambda item: (item.path.name in LAST, item.path.name == "test_any_pod.py"))
     for item in items:
         lane = "loopback" if item.path.parent.name != "e2e" else "second" if item.path.name in SECOND_LANE else "first"
         item.add_marker(pytest.mark.xdist_group(lane))

@@ -40,9 +40,10 @@ class Reporter:
         self._board.wait_for_section("inventory", MIN_INTERVAL)
         delivered, pause = time.monotonic(), MIN_INTERVAL
         while True:
+            has_news = self._board.news.is_set() or pause > MIN_INTERVAL
             self._board.news.clear()
             try:
-                self.deliver()
+                self.deliver(has_news=has_news)
             except NotDelivered as error:
                 log.on_change("controller", f"cannot report: {error}")
                 silence = time.monotonic() - delivered
@@ -61,8 +62,8 @@ class Reporter:
         elif silence > PLAN_LIFETIME:
             self._board.set_plan(self._board.plan._replace(expired=True, endpoints=()))
 
-    def deliver(self) -> None:
-        own = {"worker_ports": self._borrowed.ports, "clock_offset": self._channel.clock_offset}
+    def deliver(self, *, has_news: bool = True) -> None:
+        own = {"has_news": has_news, "worker_ports": self._borrowed.ports, "clock_offset": self._channel.clock_offset}
         report: Json = {**self._identity, **own, **self._board.sections()}
         inventory = report.get("inventory")
         if inventory and inventory["digest"] == self._board.plan.inventory_digest:

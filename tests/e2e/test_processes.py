@@ -2,14 +2,12 @@
 
 import contextlib
 import json
-import os
-from pathlib import Path
 
 import pytest
 
 from rig.diagnosis import name_of
 from rig.sandbox_ray import SandboxRay, is_ready
-from sandbox import wait_for
+from sandbox import cgroups, wait_for
 
 PROCESSES = "ProcessesHealthy"
 GPU_NODE = "node3"
@@ -138,10 +136,7 @@ def pids_limited(cgroup, headroom):
 
 
 def cgroup_of(pod):
-    """Of its Ray container. os.walk puts up with the cgroups that come and go meanwhile."""
-    container_id = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
-    hierarchy = next(filter(os.path.isdir, ("/sys/fs/cgroup/pids", "/sys/fs/cgroup")))
-    return next(Path(folder, container_id) for folder, children, _ in os.walk(hierarchy) if container_id in children)
+    return cgroups.of_container(pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2])
 
 
 def test_a_container_that_is_near_its_pids_limit(broken):

@@ -47,6 +47,10 @@ class Component:
                 stderr=log,
             )
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def wait_until_ready(self):
         def is_ready():
             if self._process.poll() is not None:

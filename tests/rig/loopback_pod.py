@@ -51,6 +51,10 @@ class LoopbackPod:
         self.site_packages = self.folder / "venv/lib/python{}.{}/site-packages".format(*sys.version_info)
         self.install("ray", RAY_VERSION)
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def install(self, package, version):
         (self.site_packages / f"{package}-{version}.dist-info").mkdir()
 

@@ -4,6 +4,8 @@ import contextlib
 import copy
 import json
 import secrets
+import time
+from datetime import datetime
 
 from rayvitals.model.reasons import CATALOGUE
 from rig.diagnosis import CHECKED, Diagnosis, name_of
@@ -85,6 +87,9 @@ class SandboxRay(Diagnosis):
     @property
     def workers(self):
         return self.pods("worker")
+
+    def ages(self):
+        return [time.time() - datetime.fromisoformat(pod["status"]["startTime"]).timestamp() for pod in self.pods()]
 
     def exec(self, pod, *argv):
         return self.kube.exec(self.namespace, name_of(pod), *argv, container=pod["spec"]["containers"][0]["name"])

@@ -116,3 +116,9 @@ def _make(group):
 
 def _join(group):
     (group / "cgroup.procs").write_text("0")
+
+
+def of_container(container_id):
+    """In the hierarchy that counts pids. os.walk puts up with the cgroups that come and go meanwhile."""
+    hierarchy = next(filter(os.path.isdir, ("/sys/fs/cgroup/pids", "/sys/fs/cgroup")))
+    return next(Path(folder, container_id) for folder, children, _ in os.walk(hierarchy) if container_id in children)

@@ -56,15 +56,24 @@ def why_no_packages():
     return f"{missing[0]} is missing" if missing else None
 
 
-@functools.cache
-def prometheus_folder():
-    """Where `prometheus` and `promtool` are. They need no library but libc, and so no overlay and no root."""
+def _programs(name, packages):
+    """Of packages that need no library but libc, and so no overlay and no root."""
 
     def fill(folder):
-        _unpack(_download(folder / "apt", _PROMETHEUS), folder)
+        _unpack(_download(folder / "apt", packages), folder)
         shutil.rmtree(folder / "apt")
 
-    return cached("prometheus", [_PROMETHEUS, Path("/etc/os-release")], fill) / "usr/bin"
+    return cached(name, [packages, Path("/etc/os-release")], fill) / "usr/bin"
+
+
+@functools.cache
+def prometheus_folder():
+    """Where `prometheus` and `promtool` are."""
+    return _programs("prometheus", _PROMETHEUS)
+
+
+def blackbox_exporter():
+    return _programs("blackbox", ("prometheus-blackbox-exporter",)) / "prometheus-blackbox-exporter"
 
 
 def _download(state, packages):

@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from rayvitals.controller import conditions
+from rayvitals.controller.pacing import Pacer
 from rayvitals.controller.reviewing import Reviewer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.steadying import Steadier
@@ -24,8 +25,7 @@ from rayvitals.runtime.tls import Identity
 
 log = logging.getLogger(__name__)
 
-TICK = 0.5
-MAX_INTERVAL = 2.0
+TICK = 0.25
 
 
 class Evaluation(NamedTuple):
@@ -40,7 +40,7 @@ class Evaluator:
         self._writer = writer
         self._options = options
         self._identity = identity
-        self._due: dict[str, float] = {}
+        self._pacer = Pacer()
         self._steadiers: dict[str, Steadier] = {}
         self._reviewers: dict[str, Reviewer] = {}
         self._warm_up_ends = 0.0
@@ -50,29 +50,33 @@ class Evaluator:
     async def run(self) -> None:
         self._warm_up_ends = time.monotonic() + REPORT_LIFETIME
         while True:
-            due = self._store.changed | {uid for uid, at in self._due.items() if at <= time.monotonic()}
-            self._store.changed = set()
-            for uid in due:
-                try:
-                    self._evaluate(uid)
-                except Exception:  # a bug that one cluster trips must not blind the others
-                    telemetry.EVALUATION_ERRORS.inc()
-                    log.exception("Could not judge a cluster", extra={"cluster": str(self._store.clusters.get(uid))})
+            while self._store.changed:
+                self._pacer.note_change(self._store.changed.pop(), time.monotonic())
+            for uid in self._pacer.due(time.monotonic()):
+                self._take_turn(uid)
                 await asyncio.sleep(0)
             await asyncio.sleep(TICK)
+
+    def _take_turn(self, uid: str) -> None:
+        cluster, started = self._store.clusters.get(uid), time.monotonic()
+        if cluster is None or cluster.deleting:
+            self._pacer.forget(uid)
+            for table in (self._steadiers, self._reviewers, self.planners, self.evaluations):
+                table.pop(uid, None)
+            return
+        try:
+            self._evaluate(cluster)
+        except Exception:  # a bug that one cluster trips must not blind the others
+            telemetry.EVALUATION_ERRORS.inc()
+            log.exception("Could not judge a cluster", extra={"cluster": str(cluster)})
+        self._pacer.note_evaluation(uid, started, time.monotonic())
 
     def _is_covered(self, cluster: RayCluster, policy: Policy) -> bool:
         label = self._store.inject_label(cluster.namespace)
         return objects.namespace_is_covered(label, opt_in=self._options.opt_in) and policy.inject
 
-    def _evaluate(self, uid: str) -> None:
-        cluster = self._store.clusters.get(uid)
-        if cluster is None or cluster.deleting:
-            for table in (self._due, self._steadiers, self._reviewers, self.planners, self.evaluations):
-                table.pop(uid, None)
-            return
-        self._due[uid] = time.monotonic() + MAX_INTERVAL
-        policy = self._policy(cluster)
+    def _evaluate(self, cluster: RayCluster) -> None:
+        uid, policy = cluster.uid, self._policy(cluster)
         is_covered = self._is_covered(cluster, policy)
         state = self._state(cluster, policy, paused=self._options.paused or not is_covered)
         self.planners[uid] = Planner(state)

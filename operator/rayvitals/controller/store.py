@@ -12,10 +12,11 @@ from rayvitals.model.base import Json
 from rayvitals.model.netpolicy import NetworkPolicy
 from rayvitals.model.objects import RayCluster
 from rayvitals.model.report import Report
-from rayvitals.model.state import DEAD_POD_MEMORY, Departed, HeadService, Member, Received
+from rayvitals.model.state import DEAD_POD_MEMORY, REPORT_LIFETIME, Departed, HeadService, Member, Received
 
 Item = TypeVar("Item")
 
+MATES_COMPARED = 50
 MAX_DEPARTED = 50  # for each cluster: a crash loop makes dead pods without end
 
 
@@ -104,12 +105,22 @@ class Store:
 
     def receive(self, pod_uid: str, report: Report, now: float) -> Report:
         earlier = self.reports.get(pod_uid)
-        whole = report.completed_from(earlier.report if earlier else None)
+        whole = self._sharing_packages(pod_uid, report).completed_from(earlier.report if earlier else None)
         self.reports[pod_uid] = Received(whole, now)
         if whole.scratch and whole.scratch.view != "image":
             self._last_live[pod_uid] = whole
-        self.changed.add(self.pods.owners[pod_uid])
+        if report.has_news or earlier is None or now - earlier.at > REPORT_LIFETIME:
+            self.changed.add(self.pods.owners[pod_uid])
         return whole
+
+    def _sharing_packages(self, pod_uid: str, report: Report) -> Report:
+        """Most pods of a cluster have the same, and one copy will do."""
+        sent = report.inventory
+        for mate in self.pods.of(self.pods.owners[pod_uid])[-MATES_COMPARED:] if sent and sent.packages else ():
+            held = self.reports[mate.id].report.inventory if mate.id in self.reports else None
+            if held and held == sent:
+                return report.model_copy(update={"inventory": held})
+        return report
 
     def services(self, cluster_uid: str) -> tuple[HeadService, ...]:
         # Even a Service with no endpoints has a slice, so with none, nothing is known.

@@ -34,7 +34,7 @@ def _grpc(member: Member) -> str:
     return "tcp" if member.ray.uses_tls else "grpc"
 
 
-def _ports_of(peer: Member, report: Report) -> list[tuple[str, str, int, str]]:
+def ports_of(peer: Member, report: Report) -> list[tuple[str, str, int, str]]:
     address = ray_address(peer, report)
     raylet_ports = report.wiring.raylet_ports if report.wiring else ()
     return [
@@ -47,12 +47,14 @@ def _ports_of(peer: Member, report: Report) -> list[tuple[str, str, int, str]]:
 
 def offered_by(peer: Member, report: Report) -> Iterator[Target]:
     """The ports of a pod that may be dialled: its probe's and its raylet's, and so never a job's."""
-    for port in _ports_of(peer, report):
-        yield Target.model_validate(dict(zip(Target.model_fields, (peer.id, *port), strict=True)))
+    for kind, address, port, protocol in ports_of(peer, report):
+        yield Target.model_validate(
+            {"peer": peer.id, "kind": kind, "address": address, "port": port, "protocol": protocol}
+        )
 
 
 def kinds_offered_by(peer: Member, report: Report) -> set[str]:
-    return {kind for kind, *_ in _ports_of(peer, report)}
+    return {kind for kind, *_ in ports_of(peer, report)}
 
 
 def _fixed_raylet_ports(peer: Member) -> tuple[int, ...]:

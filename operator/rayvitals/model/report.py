@@ -26,6 +26,7 @@ class Report(Frozen):
     protocol: Literal[1]
     machine: Word
     listener_port: Port
+    has_news: bool = True  # if not, only figures have moved since the last one
     worker_ports: Ports = ()
     clock_offset: FiniteFloat | None = None  # seconds ahead of the controller
     hostname: Hostname | None = None

@@ -21,7 +21,7 @@ from rayvitals_probe.network.listener import MAX_CHALLENGE
 from rayvitals_probe.settings import Target
 
 # The kernel answers a handshake and acknowledges data, so these hold on a starved pod too.
-CONNECT_TIMEOUT = 1.6
+CONNECT_TIMEOUT = 1.3  # room for the second SYN
 ACKNOWLEDGE_TIMEOUT = 1.6
 # A reply needs the other process to run.
 REPLY_TIMEOUT = 4.0

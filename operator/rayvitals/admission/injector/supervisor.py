@@ -15,17 +15,18 @@ from rayvitals.model.paths import is_within
 SHELLS = ("bash", "sh")
 
 # The EXIT trap starts over when the shell gives up, as it does when it cannot fork.
-# The pause is a background job because a trap does not interrupt a foreground one.
+# The pause is a background job because a trap does not interrupt a foreground one. Without -p, a PATH that lacks
+# sleep would make the loop spin.
 LOOP = """\
 trap 'trap - EXIT; exit 0' TERM INT QUIT HUP
 trap 'exec "$0" -c "eval \\"\\$SUPERVISOR\\""' EXIT
 while :; do
   if interpreter=$(command -v python3 || command -v python); then
     "$interpreter" -I -S -c 'import os; exec(os.environ["PROBE_LOADER"])' & wait $!
-    sleep 2 & wait $!
+    command -p sleep 2 & wait $!
   else
     echo 'The probe cannot run: there is no python3 or python on PATH.'
-    sleep 3600 & wait $!
+    command -p sleep 3600 & wait $!
   fi
 done
 """

@@ -1,6 +1,7 @@
 """Sorts the edges in the reports into those that work, those that have failed, and those too soon to tell."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from rayvitals.judges import gaps
@@ -10,7 +11,7 @@ from rayvitals.model.sections.network import Edge
 from rayvitals.model.state import ClusterState, Member
 
 # By then every probe that a fault touches has reported it, so the first finding is the right one.
-SETTLED_AFTER = 9
+SETTLED_AFTER = 8
 # A reply needs the other process to get CPU time, which a busy Ray can deny it for a while.
 REPLY_PATIENCE = {"no-reply": 30, "wrong-reply": 15}
 # What a report says may have been seen this long before it was sent.
@@ -30,16 +31,14 @@ class Dial(NamedTuple):
 class Evidence:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
-        self.working: list[Dial] = []
         self.failed: list[Dial] = []
         self.excuses: list[Finding] = []
         self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
         self._own_gcs = self._own_gcs_edge()
-        self._gcs_targets = planner.gcs_targets(state)
-        for dial in self._dials():
-            if dial.edge.outcome == "ok":
-                self.working.append(dial)
-            elif self._is_current(dial):
+        self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
+        self._offered: dict[str, list[tuple[str, str, int, str]]] = {}
+        for dial in self._dials(are_ok=False):
+            if self._is_current(dial):
                 self.troubled.add(dial.pair)
                 if excuses := list(self._excuses(dial)):
                     self.excuses += excuses
@@ -47,6 +46,11 @@ class Evidence:
                     self.failed.append(dial)
         if self.failed and all(self._seconds_failing(dial) < SETTLED_AFTER for dial in self.failed):
             self.failed, self.excuses = [], [*self.excuses, Finding.of(reasons.CONFIRMING)]
+
+    @cached_property
+    def working(self) -> list[Dial]:
+        """They are many, and matter only once another has failed."""
+        return list(self._dials(are_ok=True))
 
     @property
     def head_s_own_outcome(self) -> str | None:
@@ -56,18 +60,21 @@ class Evidence:
         report = self._state.report_of(self._state.head) if self._state.head else None
         return next((edge for edge in report.edges or () if edge.kind == "gcs"), None) if report else None
 
-    def _dials(self) -> Iterator[Dial]:
+    def _dials(self, *, are_ok: bool) -> Iterator[Dial]:
         for source, report in self._state.reporting:
             for edge in report.edges or ():
-                if peer := self._state.members.get(edge.peer):
+                if (edge.outcome == "ok") is are_ok and (peer := self._state.members.get(edge.peer)):
                     yield Dial(source, peer, edge)
 
     def _is_current(self, dial: Dial) -> bool:
         """A port or an address that the peer no longer has proves nothing."""
-        if dial.edge.is_to_gcs:
-            return dial.edge.target in self._gcs_targets
-        heard = self._state.reports.get(dial.peer.id)
-        return bool(heard and dial.peer.addresses and dial.edge.target in planner.offered_by(dial.peer, heard.report))
+        edge, peer = dial.edge, dial.peer
+        if edge.is_to_gcs:
+            return (edge.kind, edge.address, edge.port, edge.protocol) in self._gcs_ports and peer is self._state.head
+        if peer.id not in self._offered:
+            heard = self._state.reports.get(peer.id)
+            self._offered[peer.id] = planner.ports_of(peer, heard.report) if heard and peer.addresses else []
+        return (edge.kind, edge.address, edge.port, edge.protocol) in self._offered[peer.id]
 
     def _seconds_failing(self, dial: Dial) -> float:
         return self._state.now - self._state.reports[dial.source.id].at + dial.edge.lasted

@@ -35,6 +35,8 @@ def blocked(state: ClusterState, dials: list[Dial]) -> Finding:
 
 def through_service(state: ClusterState, evidence: Evidence, head: Member, failed: list[Dial]) -> Iterator[Finding]:
     """The Service is to blame only for pods that reach the GCS directly."""
+    if not any(dial.edge.kind == "service" for dial in failed):
+        return
     direct = {dial.source.id for dial in evidence.working if dial.edge.kind == "gcs"}
     sources = [dial.source for dial in failed if dial.edge.kind == "service" and dial.source.id in direct]
     if not sources:

@@ -1,0 +1,29 @@
+"""When to judge each cluster next. Pure, given the time."""
+
+# Soon after a change, a failure that is being confirmed or a grace period may run out at any moment.
+SHORTEST, LONGEST = 1.0, 10.0
+SHARE_OF_QUIET = 0.1
+MOST_OF_THE_TIME = 0.25  # for one cluster, however large and however often it changes
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self._due: dict[str, float] = {}
+        self._not_before: dict[str, float] = {}
+        self._changed_at: dict[str, float] = {}
+
+    def note_change(self, uid: str, now: float) -> None:
+        self._changed_at[uid] = now
+        self._due[uid] = self._not_before.get(uid, now)
+
+    def note_evaluation(self, uid: str, started: float, ended: float) -> None:
+        interval = min(max(SHORTEST, SHARE_OF_QUIET * (started - self._changed_at[uid])), LONGEST)
+        self._not_before[uid] = started + (ended - started) / MOST_OF_THE_TIME
+        self._due[uid] = max(self._not_before[uid], started + interval)
+
+    def due(self, now: float) -> list[str]:
+        return [uid for uid, at in self._due.items() if at <= now]
+
+    def forget(self, uid: str) -> None:
+        for table in (self._due, self._not_before, self._changed_at):
+            table.pop(uid, None)

@@ -1,0 +1,1 @@
+"""`make bench`. Each module's `run` prints its figures; none passes or fails."""
