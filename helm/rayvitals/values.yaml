@@ -63,8 +63,8 @@ serviceMonitor:
   labels: {}
   # How often to scrape.
   interval: 30s
-  # How long a scrape may take.
-  scrapeTimeout: 10s
+  # How long a scrape may take. Prometheus decides if empty.
+  scrapeTimeout: ""
   # Applied to the targets.
   relabelings: []
   # Applied to the samples.
@@ -106,6 +106,11 @@ grafana:
     # The Grafana folder for the rules.
     folder: Ray
 
+status:
+  # RBAC subjects that may read the controller's Deployment, as `rayvitals status` does to see that it runs.
+  readers:
+    - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
 cleanup:
   # After `helm uninstall`, run a Job that removes the conditions and the probe's ConfigMaps.
   enabled: true
@@ -115,7 +120,7 @@ controller:
   resources:
     requests: {cpu: 100m, memory: 160Mi}
     limits: {memory: 1Gi}
-  # As in a pod. The hooks' pods are scheduled as the controller's.
+  # As in a pod. The hooks' pods are scheduled, labelled and annotated as the controller's.
   nodeSelector: {}
   # As in a pod.
   tolerations: []

@@ -50,6 +50,12 @@ def test_an_upgrade_an_uninstall_and_a_reinstall_leave_ray_alone(alone, ray, san
             sandbox.get("pods", namespace="rayvitals", selector="app.kubernetes.io/component=controller")["items"][0]
         )
 
+    def wait_as_a_pipeline_would():
+        sandbox.run(
+            sys.executable, "-m", "rayvitals", "status", ray.name, "-n", ray.namespace, "--wait", "--timeout=2m"
+        )
+
+    wait_as_a_pipeline_would()
     pods, conditions, old_controller = life_of(ray.pods()), ray.conditions(), controller()
     helm("upgrade", "rayvitals", REPOSITORY / "helm/rayvitals", "--reuse-values", "--set=logLevel=debug")
     assert controller() != old_controller
@@ -65,7 +71,5 @@ def test_an_upgrade_an_uninstall_and_a_reinstall_leave_ray_alone(alone, ray, san
     assert ray.run_task_on_every_node() == sorted(map(name_of, ray.pods()))
 
     sandbox.install_chart()
-    sandbox.run(
-        sys.executable, "-m", "rayvitals", "status", ray.name, f"--namespace={ray.namespace}", "--wait", "--timeout=2m"
-    )
+    wait_as_a_pipeline_would()
     assert life_of(ray.pods()) == pods

@@ -174,6 +174,21 @@ def test_a_symptom_fires_if_it_outlasts_its_cause(play):
     play([controller], {10: [], 16: [], 18: [firing("PeersUnreachable", "demo", "NodeUnreachable")]})
 
 
+def test_an_error_that_flaps_is_told_and_one_that_comes_once_is_not(play):
+    controller = Process().finds("RayCrashLooping").finds("OpenFilesExhausted", ray="once", start=2, end=15)
+    for ray in ("demo", "once"):
+        controller.of_ray("last_evaluation_timestamp_seconds", lambda now: now, ray=ray)
+    controller.finds("PodUnreachable")
+    controller.series[-1]["values"] = " ".join(["1 1 1 stale _ _"] * 10)
+    play([controller], {25: [], 33: [], 45: [firing("Flapping", "demo", "PodUnreachable")]})
+
+
+def test_a_missing_head_is_told_unless_an_error_explains_it(play):
+    controller = Process().of_ray("has_head", 0).of_ray("has_head", 1, ray="fine")
+    controller.of_ray("has_head", 0, ray="refused").finds("RefusedByKubeRay", ray="refused")
+    play([controller], {9: [], 10: [firing("NoHead", "demo")]})
+
+
 def test_blind_spots(play):
     controller = Process().probes("silent").probes("absent", ray="old").probes("silent", ray="brief", end=10)
     silent = firing("ProbesSilent", "demo")

@@ -17,6 +17,7 @@ def test_two_renders_are_identical_and_lint_clean(kube):
         ("image.repository=", "no image is published"),
         ("probes.pause=true", "pause"),
         ("defaults.scratch-min-free=plenty", "scratch-min-free"),
+        ("defaults.endpoints=redis", "endpoints"),
         ("logLevel=loud", "logLevel"),
     ],
 )

@@ -1,6 +1,7 @@
 """`rayvitals status`, as a process, against the real API server and controller."""
 
 import json
+import socket
 import sys
 from pathlib import Path
 
@@ -74,3 +75,20 @@ def test_it_says_what_is_missing(kube, operator, namespace, status, tmp_path):
     nowhere = {"server": f"https://127.0.0.1:{free_port()}"}
     assert "cannot be reached" in why(kubeconfig(kube, tmp_path, lambda c: c["clusters"][0]["cluster"].update(nowhere)))
     assert "no usable Kubernetes credentials" in why("--context=absent")
+    plugin = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}}
+    assert "plugin failed" in why(kubeconfig(kube, tmp_path, lambda config: config["users"][0].update(user=plugin)))
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        silent = {"server": f"https://127.0.0.1:{mute.getsockname()[1]}"}
+        hanging = kubeconfig(kube, tmp_path, lambda config: config["clusters"][0]["cluster"].update(silent))
+        assert "timed out after 0 s: the API server" in why(hanging, "--timeout=0")
+
+
+def test_of_several_kubeconfigs_the_first_names_the_context(kube, operator, tmp_path):
+    for name in ("first", "second"):
+        context = yaml.safe_load(kube.kubeconfig.read_text())["contexts"][0]["context"] | {"namespace": name}
+        (tmp_path / name).write_text(
+            yaml.safe_dump({"current-context": name, "contexts": [{"name": name, "context": context}]})
+        )
+    (tmp_path / "empty").touch()
+    listed = f"KUBECONFIG={tmp_path}/empty:{tmp_path}/first:{kube.kubeconfig}:{tmp_path}/second"
+    assert "in the namespace first" in kube.run("env", listed, BIN / "rayvitals", "status").stderr

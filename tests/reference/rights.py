@@ -7,6 +7,7 @@ TEMPLATES = REPOSITORY / "helm/rayvitals/templates"
 ACCOUNTS = {
     "The controller": "controller-rbac.yaml",
     "The webhook": "webhook-rbac.yaml",
+    "The subjects in `status.readers`": "status-rbac.yaml",
     "The clean-up Job, only during `helm uninstall`": "hooks/cleanup.yaml",
     "The test pod, only during `helm test`": "hooks/test.yaml",
 }

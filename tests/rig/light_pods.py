@@ -23,7 +23,7 @@ class LightRay(SandboxRay):
         spec = self.manifest["spec"]["headGroupSpec"]["template"]["spec"]
         ray = spec["containers"][0]
         ray["resources"] = {"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "2Gi"}}
-        ray |= {"command": [WAIT], "readinessProbe": {"exec": {"command": ["/bin/true"]}, "periodSeconds": 2}}
+        ray |= {"command": [WAIT], "readinessProbe": {"exec": {"command": ["/bin/true"]}, "periodSeconds": 10}}
         ray |= container or {}
         spec["containers"] += pod_spec.pop("others", [])
         spec |= {"terminationGracePeriodSeconds": GRACE, **pod_spec}

@@ -82,6 +82,11 @@ class Daemons:
 
         return wait_for(what, check_while_alive, timeout)
 
+    def kill(self, name):
+        process = self._running.pop(name)
+        process.kill()
+        process.wait()
+
     def stop(self):
         while self._running:
             _, process = self._running.popitem()

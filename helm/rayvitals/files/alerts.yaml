@@ -49,7 +49,8 @@ RayVitalsPeersUnreachable:
   summary: Pods cannot reach the head, each other or an endpoint
   yields:
     - reasons: [GCSNotListening, ServiceHasNoEndpoints]
-      to: {RayVitalsProcessesFailing: any}
+      to:
+        RayVitalsProcessesFailing: [RayCrashLooping, OutOfMemory, RayletGone, InitContainerFailing, ImagePullFailed]
     # What cuts a pod off from its peers cuts it off from the resolver too. Healthy makes the same choice.
     - reasons:
         - HeadUnreachable
@@ -157,6 +158,28 @@ RayVitalsProbesMissing:
   for: 1h
   severity: info  # every cluster that is older than the install has it
   summary: Pods have no probe, so they are not checked
+
+RayVitalsNoHead:
+  expr: >-
+    max by (cluster, namespace, ray_io_cluster) (rayvitals_has_head) == 0
+    unless on (cluster, namespace, ray_io_cluster) rayvitals_findings{severity="error"}
+  for: 10m
+  severity: critical
+  summary: "{{ $labels.namespace }}/{{ $labels.ray_io_cluster }} has no head pod (NoHead)"
+  description: KubeRay has not made one. Its Events on the RayCluster say why, such as a quota or Pod Security.
+
+RayVitalsFlapping:
+  # Such an error never lasts its own `for`, and may keep another alert quiet. One that comes once stays for under 30m.
+  expr: |-
+    max by (cluster, namespace, ray_io_cluster, condition, reason) (
+      count_over_time(rayvitals_findings{severity="error"}[15m])
+      / on (cluster, job, instance, namespace, ray_io_cluster) group_left
+      count_over_time(rayvitals_last_evaluation_timestamp_seconds[15m]) < 0.9
+    )
+  for: 35m
+  severity: warning
+  summary: "{{ $labels.namespace }}/{{ $labels.ray_io_cluster }}: an error keeps coming and going ({{ $labels.reason }})"
+  description: The RayCluster's Events have each time that rayvitals.io/{{ $labels.condition }} turned False.
 
 RayVitalsControllerDown:
   expr: absent($SETTLED)

@@ -52,7 +52,7 @@ livenessProbe:
 {{- end -}}
 
 {{- define "rayvitals.podMetadata" -}}
-{{- $values := get (first .).Values (last .) -}}
+{{- $values := ternary (first .).Values.webhook (first .).Values.controller (eq (last .) "webhook") -}}
 labels:
   {{- toYaml (merge (include "rayvitals.componentLabels" . | fromYaml) $values.podLabels) | nindent 2 }}
 {{- with $values.podAnnotations }}

@@ -1,5 +1,8 @@
 {{/* The prefix of every object's name. It leaves room for "-controller" in a 63-character Service name. */}}
 {{- define "rayvitals.name" -}}
+{{- if not (regexMatch "^[a-z][a-z0-9-]*$" .Release.Name) -}}
+{{- fail "The release's name goes into the Services' names, so it must start with a letter and have no dot." -}}
+{{- end -}}
 {{- ternary .Release.Name (printf "%s-rayvitals" .Release.Name) (contains "rayvitals" .Release.Name) | trunc 52 | trimSuffix "-" -}}
 {{- end -}}
 
@@ -17,7 +20,8 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- if $image.digest -}}
 {{ printf "%s@%s" $repository $image.digest }}
 {{- else -}}
-{{ printf "%s:%v" $repository ($image.tag | default .Chart.AppVersion) }}
+{{- /* A number in a values file arrives as a float. */ -}}
+{{ printf "%s:%v" $repository (ternary $image.tag (int64 $image.tag) (kindIs "string" $image.tag) | default .Chart.AppVersion) }}
 {{- end -}}
 {{- end -}}
 

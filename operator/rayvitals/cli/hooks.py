@@ -24,28 +24,30 @@ def add_self_test(parser: argparse.ArgumentParser) -> None:
 
 def _add_namespace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--namespace", default="rayvitals", help="the operator's own (default: rayvitals)")
+    parser.add_argument("--context", help="a context of the kubeconfig")
 
 
 def _cleanup(options: argparse.Namespace) -> ExitCode:
     from rayvitals.hooks import cleanup
 
-    return _run(lambda kube: cleanup.run(kube, options.namespace))
+    return _run(options, lambda kube: cleanup.run(kube, options.namespace))
 
 
 def _self_test(options: argparse.Namespace) -> ExitCode:
     from rayvitals.hooks import self_test
 
-    return _run(lambda kube: self_test.run(kube, options.namespace, opt_in=options.opt_in))
+    return _run(options, lambda kube: self_test.run(kube, options.namespace, opt_in=options.opt_in))
 
 
-def _run(steps: Callable[["Kube"], AsyncIterator[tuple[bool, str]]]) -> ExitCode:
+def _run(options: argparse.Namespace, steps: Callable[["Kube"], AsyncIterator[tuple[bool, str]]]) -> ExitCode:
     import asyncio
 
     from rayvitals.kube import client
+    from rayvitals.kube.credentials import NoCredentials
 
     async def follow() -> ExitCode:
         code = ExitCode.OK
-        async with client.connect() as kube:
+        async with client.connect(context=options.context) as kube:
             async for is_ok, what in steps(kube):
                 print(f"{'ok' if is_ok else 'FAILED'}: {what}", flush=True)
                 code = code if is_ok else ExitCode.ERROR_FOUND
@@ -53,6 +55,6 @@ def _run(steps: Callable[["Kube"], AsyncIterator[tuple[bool, str]]]) -> ExitCode
 
     try:
         return asyncio.run(follow())
-    except (client.NoCredentials, client.ApiError) as error:
+    except (NoCredentials, client.ApiError) as error:
         print(f"rayvitals: {error}", file=sys.stderr)
         return ExitCode.COULD_NOT_TELL

@@ -136,7 +136,7 @@ def _serve(
     kind: type[SomeOptions],
     arguments: argparse.Namespace,
 ) -> ExitCode:
-    from rayvitals.kube.client import NoCredentials
+    from rayvitals.kube.credentials import NoCredentials
     from rayvitals.runtime import logs
     from rayvitals.runtime.serving import CannotListen
 

@@ -30,6 +30,7 @@ EVALUATED = Family("last_evaluation_timestamp_seconds", "When the cluster was la
 PROBES = Family(
     "probes", "How many started pods have a probe that is reporting, starting, silent or absent.", ("state",)
 )
+HEAD = Family("has_head", "1 if the cluster has a head pod. Absent while it is suspended, or runs elsewhere.")
 FIGURES: dict[Figure, Family] = {
     "headroom": Family("scratch_headroom_bytes", "The least room that is left before a limit.", ("limit",)),
     "headroom_ratio": Family(
@@ -42,7 +43,7 @@ FIGURES: dict[Figure, Family] = {
     "dns_latency": Family("dns_latency_seconds", "The slowest look-up of the head's name, in the last round."),
 }
 POD_FIGURES = {figure: family.for_pods() for figure, family in FIGURES.items()}
-FAMILIES = (CONDITION, FINDINGS, EVALUATED, PROBES, *FIGURES.values(), *POD_FIGURES.values())
+FAMILIES = (CONDITION, FINDINGS, EVALUATED, HEAD, PROBES, *FIGURES.values(), *POD_FIGURES.values())
 
 Sample = tuple[Family, tuple[str, ...], float]
 
@@ -80,6 +81,8 @@ class ClusterMetrics(Collector):
 
 def _verdicts(evaluation: Evaluation) -> Iterator[Sample]:
     yield EVALUATED, (), evaluation.state.now
+    if not evaluation.state.suspended and "multikueue" not in evaluation.cluster.manifest["spec"].get("managedBy", ""):
+        yield HEAD, (), int(evaluation.state.head is not None)
     for verdict in evaluation.verdicts:
         for status in Status:
             yield CONDITION, (verdict.condition, status.lower()), int(status is verdict.status)

@@ -33,7 +33,12 @@ PASSING = (reasons.STARTING, reasons.CONFIRMING)
 
 
 def judge_cluster(state: ClusterState) -> list[Verdict]:
-    verdicts = [judge_condition(state, condition) for condition in JUDGES]
+    found = {condition: _findings(state, condition) for condition in JUDGES}
+    is_pending = any(pod.started_at is None and not pod.terminating and not pod.dead for pod in state.pods)
+    if is_pending or any(finding.reason == reasons.STARTING for findings in found.values() for finding in findings):
+        caveat = Finding.of(reasons.REPORTING, f"{reasons.REPORTING.meaning}. {reasons.SOME_UNCHECKED}")
+        found[Condition.PROBES] = [caveat if f.reason == reasons.REPORTING else f for f in found[Condition.PROBES]]
+    verdicts = [_conclude(state, condition, findings) for condition, findings in found.items()]
     return [summary(verdicts), *verdicts]
 
 

@@ -84,7 +84,7 @@ def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
     for usage in usages:
         for trend in usage.trends:
             by_span.setdefault(trend.span, []).append(trend)
-    return tuple(
-        Trend(span=span, earlier=sum(each.earlier for each in trends), later=sum(each.later for each in trends))
+    return tuple(  # not validated, since a sum may pass the bound that a report keeps to
+        Trend.model_construct(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
         for span, trends in sorted(by_span.items())
     )

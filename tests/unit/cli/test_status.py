@@ -8,10 +8,11 @@ import specs
 from builders import Cluster, disk
 from manifests_to_lint import findings
 from rayvitals.cli import arguments, report
-from rayvitals.cli.status import reading, table
+from rayvitals.cli.status import command, reading, table
 from rayvitals.controller import conditions
 from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model import objects, stamp
+from rayvitals.model.conditions import Status
 
 POD = "demo-gpu-worker-x7k2p"
 ANNOTATIONS = {"rayvitals.io/scratch-min-free": "1Gi"}
@@ -88,11 +89,33 @@ def test_the_table():
     assert table.as_text(
         [reading.diagnosis(each, {}) for each in resources], 7200, plain, with_namespace=False
     ).splitlines() == [
-        "NAME   STATUS        FOR   REASON            CHECKS",
-        "demo   healthy       2h    AllChecksPassed   -",
-        "demo   failing       2h    ScratchFull       ScratchAvailable",
-        "demo   not covered   -     -                 -",
+        "NAME   STATUS       FOR   REASON            CHECKS",
+        "demo   healthy      2h    AllChecksPassed   -",
+        "demo   failing      2h    ScratchFull       ScratchAvailable",
+        "demo   not judged   -     -                 -",
     ]
+
+
+def exit_code(*resources, wait=False, strict=False, is_operator_seen=True):
+    found = [reading.diagnosis(each, {}) for each in resources]
+    return command._judged(found, argparse.Namespace(wait=wait, strict=strict), is_operator_seen=is_operator_seen).code
+
+
+def test_waiting_goes_on_until_every_worker_has_been_checked():
+    pending = stored(Cluster().pod("w1", started_at=None).silent("w1").dial())
+    starting = stored(Cluster().age("w1", 5, ready=False).silent("w1").dial().was(Status.TRUE))
+    unmade = stored(Cluster())
+    unmade["status"]["desiredWorkerReplicas"] = 2
+    assert [(exit_code(each), exit_code(each, wait=True)) for each in (pending, starting, unmade)] == [(0, 3)] * 3
+
+
+def test_which_clusters_count():
+    healthy, leaving, asleep = stored(Cluster()), stored(Cluster()), stored(Cluster().set(suspended=True))
+    leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    asleep["spec"]["suspend"] = True
+    assert (exit_code(leaving), exit_code(asleep), exit_code(healthy, specs.ray_cluster())) == (3, 3, 3)
+    assert exit_code(healthy, leaving, asleep) == exit_code(healthy, is_operator_seen=False) == 0
+    assert exit_code(healthy, is_operator_seen=False, strict=True) == 3
 
 
 def test_durations():

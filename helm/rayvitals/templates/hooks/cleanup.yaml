@@ -45,8 +45,7 @@ spec:
   ttlSecondsAfterFinished: 3600
   template:
     metadata:
-      labels:
-        {{- include "rayvitals.componentLabels" $hook | nindent 8 }}
+      {{- include "rayvitals.podMetadata" $hook | nindent 6 }}
     spec:
       restartPolicy: Never
       {{- include "rayvitals.pod" $hook | nindent 6 }}

@@ -28,12 +28,11 @@ rules:
 ---
 apiVersion: v1
 kind: Pod
+{{- /* It stays after the test, for its log. */}}
+{{- $annotations := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation" }}
+{{- $own := dict "annotations" $annotations | merge (include "rayvitals.metadata" $hook | fromYaml) }}
 metadata:
-  {{- include "rayvitals.metadata" $hook | nindent 2 }}
-  annotations:
-    helm.sh/hook: test
-    # It stays, for its log.
-    helm.sh/hook-delete-policy: before-hook-creation
+  {{- toYaml (merge $own (include "rayvitals.podMetadata" $hook | fromYaml)) | nindent 2 }}
 spec:
   restartPolicy: Never
   {{- include "rayvitals.pod" $hook | nindent 2 }}

@@ -16,7 +16,9 @@ spec:
       # `namespace` and `pod` are the Ray cluster's. Otherwise they would be the controller's own.
       honorLabels: true
       interval: {{ $values.interval | quote }}
-      scrapeTimeout: {{ $values.scrapeTimeout | quote }}
+      {{- with $values.scrapeTimeout }}
+      scrapeTimeout: {{ . | quote }}
+      {{- end }}
       {{- with $values.relabelings }}
       relabelings:
         {{- toYaml . | nindent 8 }}

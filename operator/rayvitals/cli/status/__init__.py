@@ -21,9 +21,9 @@ def add(parser: argparse.ArgumentParser) -> None:
         "--wait", action="store_true", help="until it is healthy under the current spec and annotations"
     )
     parser.add_argument(
-        "--timeout", type=arguments.duration, default=300.0, metavar="DURATION", help="for --wait (default: 5m)"
+        "--timeout", type=arguments.duration, default=300.0, metavar="DURATION", help="when to give up (default: 5m)"
     )
-    arguments.add_output(parser, strict="fail on warnings too")
+    arguments.add_output(parser, strict="fail on warnings too, and if the operator cannot be seen")
     parser.set_defaults(run=_run)
 
 

@@ -8,7 +8,7 @@ from rayvitals.kube.client import Forbidden, Kube, NotFound
 from rayvitals.model import names, objects, raypod
 from rayvitals.model.base import Json
 
-USUAL_NAMESPACE = "rayvitals"
+USUAL_CONTROLLER = "rayvitals", "rayvitals-controller"  # which the chart lets anyone read
 
 
 class CannotTell(Exception):
@@ -51,18 +51,32 @@ async def _owners_annotations(kube: Kube, cluster: Json) -> dict[str, str] | Non
     return objects.our_annotations(owner) if owner else {}
 
 
-async def is_operator_seen(kube: Kube) -> bool:
-    """False if this user may not look. Conditions outlive their controller, and may then be wrong."""
-    for namespace in (None, USUAL_NAMESPACE):
-        with contextlib.suppress(Forbidden):
-            found = [each async for each in kube.each(resources.DEPLOYMENTS, namespace, names.CONTROLLER)]
-            if not found and namespace is None:
-                raise CannotTell("the rayvitals operator is not installed: there is no Deployment of its controller")
-            if found and not any(map(_may_be_running, found)):
-                where = "{namespace}/{name}".format(**found[0]["metadata"])
-                raise NotYet(f"the rayvitals operator is not running: the Deployment {where} has no ready pod")
-            return bool(found)
-    return False
+async def controller(kube: Kube) -> Json | None:
+    """Its Deployment, or None if this user may not look. Conditions outlive it, and may then be wrong."""
+    try:
+        found = [each async for each in kube.each(resources.DEPLOYMENTS, selector=names.CONTROLLER)]
+    except Forbidden:
+        try:
+            found = [await kube.get(resources.DEPLOYMENTS, *USUAL_CONTROLLER)]
+        except (Forbidden, NotFound):
+            return None
+    if not found:
+        raise CannotTell("the rayvitals operator is not installed: there is no Deployment of its controller")
+    if not _may_be_running(found[0]):
+        where = "{namespace}/{name}".format(**found[0]["metadata"])
+        raise NotYet(f"the rayvitals operator is not running: the Deployment {where} has no ready pod")
+    return found[0]
+
+
+async def with_coverage(kube: Kube, found: list[Diagnosis], deployment: Json | None) -> list[Diagnosis]:
+    """Of a cluster with no conditions, its namespace tells whether it will get any."""
+    opt_in = deployment is not None and "--opt-in" in deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+    left_out = set()
+    for name in {each.namespace for each in found if not each.verdicts}:
+        with contextlib.suppress(Forbidden, NotFound):
+            labels = (await kube.get(resources.NAMESPACES, None, name))["metadata"].get("labels", {})
+            left_out |= set() if objects.namespace_is_covered(labels.get(names.INJECT), opt_in=opt_in) else {name}
+    return [each._replace(has_opted_out=True) if each.namespace in left_out else each for each in found]
 
 
 def _may_be_running(deployment: Json) -> bool:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import contextlib
 import json
 import logging
 import sys
@@ -14,10 +15,12 @@ from rayvitals.cli.status import asking, table
 from rayvitals.cli.status.asking import CannotTell, NotYet
 from rayvitals.cli.status.reading import Diagnosis
 from rayvitals.kube import client
-from rayvitals.kube.client import ApiError, Kube, NoCredentials, Unreachable
+from rayvitals.kube.client import ApiError, Kube, Unreachable
+from rayvitals.kube.credentials import NoCredentials
 from rayvitals.model import text
 
 POLL_INTERVAL = 1.0
+LAST_LOOK = 3.0  # how far past the time-out a look that has begun may run
 
 
 class Look(NamedTuple):
@@ -44,18 +47,24 @@ def run(options: argparse.Namespace) -> ExitCode:
 
 
 async def _watch(options: argparse.Namespace) -> Look:
-    async with client.connect(options.kubeconfig, options.context) as kube:
-        give_up, told = time.monotonic() + options.timeout, ""
-        while True:
-            look = await _look(kube, options)
-            if not options.wait or look.code is ExitCode.OK or not look.may_change:
-                return look
-            if time.monotonic() >= give_up:
-                return look._replace(remark=f"timed out after {options.timeout:g} s: {_awaited(look)}")
-            if _awaited(look) != told and sys.stderr.isatty():
-                told = _awaited(look)
-                print(f"Waiting: {text.one_line(told, 200)}", file=sys.stderr)
-            await asyncio.sleep(min(POLL_INTERVAL, max(0.0, give_up - time.monotonic())))
+    give_up, told = time.monotonic() + options.timeout, ""
+    look = Look(ExitCode.COULD_NOT_TELL, [], "the API server or the credential plugin does not answer")
+    with contextlib.suppress(TimeoutError):
+        async with (
+            asyncio.timeout(options.timeout + LAST_LOOK),
+            client.connect(options.kubeconfig, options.context) as kube,
+        ):
+            while True:
+                look = await _look(kube, options)
+                if not options.wait or look.code is ExitCode.OK or not look.may_change:
+                    return look
+                if time.monotonic() >= give_up:
+                    break
+                if _awaited(look) != told and sys.stderr.isatty():
+                    told = _awaited(look)
+                    print(f"Waiting: {text.one_line(told, 200)}", file=sys.stderr)
+                await asyncio.sleep(min(POLL_INTERVAL, max(0.0, give_up - time.monotonic())))
+    return look._replace(remark=f"timed out after {options.timeout:g} s: {_awaited(look)}")
 
 
 def _awaited(look: Look) -> str:
@@ -67,7 +76,8 @@ async def _look(kube: Kube, options: argparse.Namespace) -> Look:
     namespace = None if options.all_namespaces else options.namespace or kube.namespace
     try:
         found = await asking.diagnoses(kube, namespace, options.cluster)
-        is_operator_seen = await asking.is_operator_seen(kube)
+        controller = await asking.controller(kube)
+        found = await asking.with_coverage(kube, found, controller)
     except CannotTell as error:
         return Look(ExitCode.COULD_NOT_TELL, [], str(error), may_change=isinstance(error, NotYet))
     except ApiError as error:
@@ -78,22 +88,31 @@ async def _look(kube: Kube, options: argparse.Namespace) -> Look:
         return Look(
             code, [], f"there is no RayCluster in {f'the namespace {namespace}' if namespace else 'any namespace'}"
         )
-    return _judged(found, options, is_operator_seen=is_operator_seen)
+    return _judged(found, options, is_operator_seen=controller is not None)
 
 
 def _judged(found: list[Diagnosis], options: argparse.Namespace, *, is_operator_seen: bool) -> Look:
-    # Among many, one that has opted out is no failure. But one that was just made has no conditions either.
-    counted = [each for each in found if each.verdicts or (options.wait and not each.has_opted_out)]
-    if not any(each.verdicts for each in counted):
-        if all(each.has_opted_out for each in found):
-            return Look(ExitCode.COULD_NOT_TELL, found, "it has opted out, by rayvitals.io/inject", may_change=False)
-        cause = "" if is_operator_seen else "the operator is not installed, or "
-        return Look(ExitCode.COULD_NOT_TELL, found, f"no conditions yet: {cause}the namespace is not covered")
+    if all(each.has_opted_out for each in found):
+        why = f"{text.few(each.name for each in found)} is left out, by rayvitals.io/inject on it or on its namespace"
+        return Look(ExitCode.COULD_NOT_TELL, found, why, may_change=False)
+    covered = [each for each in found if not each.has_opted_out]
+    # Among many, one that is at rest or leaving is no failure.
+    counted = [each for each in covered if not (each.is_suspended or each.is_leaving)] or covered
     code = ExitCode.of((each.severity for each in counted), strict=options.strict)
-    if behind := [each.name for each in counted if not each.is_current or not each.verdicts]:
-        return Look(code, found, f"the present spec and annotations of {text.few(behind)} have not been judged yet")
-    unverified = "you may not list the operator's Deployment, so it is not known whether these results are fresh"
-    return Look(code, found, "" if is_operator_seen or code is not ExitCode.OK else unverified)
+    absent = "" if is_operator_seen else ": the operator may not be installed, or the namespace not covered"
+    doubts = (
+        ([each for each in counted if each.is_leaving], "{} is being deleted"),
+        ([each for each in counted if not each.verdicts], "{} has not been judged" + absent),
+        ([each for each in counted if not each.is_current], "the latest edit of {} has not been judged yet"),
+        ([each for each in counted if each.is_growing and options.wait], "some workers of {} are still starting"),
+    )
+    for clusters, why in doubts:
+        if clusters:
+            return Look(code or ExitCode.COULD_NOT_TELL, found, why.format(text.few(each.name for each in clusters)))
+    if is_operator_seen or code is not ExitCode.OK:
+        return Look(code, found)
+    unverified = "no permission to read the controller's Deployment, so it is not known whether this is fresh"
+    return Look(ExitCode.COULD_NOT_TELL if options.strict else code, found, unverified, may_change=False)
 
 
 def _as_text(diagnoses: list[Diagnosis], options: argparse.Namespace) -> str:

@@ -22,13 +22,16 @@ class Diagnosis(NamedTuple):
     verdicts: list[Verdict]
     is_current: bool = True  # judged under the present spec and annotations
     has_opted_out: bool = False
+    is_growing: bool = False  # some of the workers that it wants have not been checked
+    is_suspended: bool = False
+    is_leaving: bool = False  # its conditions are no longer kept
     since: str = ""  # Healthy's last transition
 
     @property
     def severity(self) -> Severity:
         """What passed under an earlier spec says nothing of this one."""
         found = report.severity(self.verdicts)
-        return found if self.is_current or found is Severity.ERROR else Severity.UNKNOWN
+        return found if (self.is_current or found is Severity.ERROR) and not self.is_leaving else Severity.UNKNOWN
 
 
 def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> Diagnosis:
@@ -41,7 +44,7 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
         and own == stamp.digest(cluster.annotations)
         and (owners_annotations is None or owners == stamp.digest(owners_annotations))
     )
-    healthy = stored.get(Condition.HEALTHY.type, {})
+    healthy, status = stored.get(Condition.HEALTHY.type, {}), resource.get("status", {})
     inject = {**cluster.annotations, **(owners_annotations or {})}.get(names.INJECT, "")
     return Diagnosis(
         cluster.namespace,
@@ -49,6 +52,10 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
         [_verdict(each, stored[each.type], healthy, cluster.name) for each in Condition if each.type in stored],
         is_current,
         has_opted_out=inject.strip().lower() == "false",
+        is_growing=reasons.SOME_UNCHECKED in stored.get(Condition.PROBES.type, {}).get("message", "")
+        or status.get("availableWorkerReplicas", 0) < status.get("desiredWorkerReplicas", 0),
+        is_suspended=cluster.suspended,
+        is_leaving=cluster.deleting,
         since=healthy.get("lastTransitionTime", ""),
     )
 

@@ -19,8 +19,9 @@ def _age(since: str, now: float) -> str:
 
 
 def _row(each: Diagnosis, now: float) -> tuple[str, ...]:
-    if not each.verdicts:
-        return each.namespace, each.name, "opted out" if each.has_opted_out else "not covered", "-", "-", "-"
+    if each.is_leaving or not each.verdicts:
+        word = "being deleted" if each.is_leaving else "not covered" if each.has_opted_out else "not judged"
+        return each.namespace, each.name, word, "-", "-", "-"
     checks = report.checks(each.verdicts)
     worst = [verdict.condition for verdict in checks if verdict.worst.severity is report.severity(checks)]
     return (

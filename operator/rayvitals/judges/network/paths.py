@@ -68,6 +68,8 @@ def _symptom(dial: Dial) -> str:
 def _finding(state: ClusterState, evidence: Evidence, symptom: str, fault: Fault, dials: list[Dial]) -> Finding:
     where, culprits = _place(state, fault.scope) if fault.scope else _scattered(dials)
     reason: Reason = BLOCKED_REASONS[fault.scope.extent if fault.scope else Extent.LINK]
+    if reason == reasons.POD_UNREACHABLE and not state.on_kubernetes:
+        reason = reasons.NODE_UNREACHABLE
     if symptom in SYMPTOMS:
         reason, template = SYMPTOMS[symptom]
         return Finding.of(reason, template.format(where), culprits)

@@ -68,3 +68,5 @@ NOT_CONFIGURED = declare("NotConfigured", None, OK, "There is nothing to check")
 FINDINGS_IGNORED = declare("FindingsIgnored", None, OK, "The only findings are silenced by `rayvitals.io/ignore`")
 
 REPORTING = declare("Reporting", Condition.PROBES, OK, "Every running Ray pod has a fresh report")
+# Ends that message while it is so. `rayvitals status --wait` looks for it.
+SOME_UNCHECKED = "Some workers are still starting, and have not been checked"
