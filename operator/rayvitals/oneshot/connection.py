@@ -4,63 +4,70 @@ import contextlib
 import importlib
 import logging
 import os
+import pathlib
 import re
-import secrets
-import shutil
 import socket
 from collections.abc import Iterator
 from typing import Any
 
 from rayvitals.errors import CannotCheck
 from rayvitals.model import text
+from rayvitals.oneshot import local
 
 DIAL_TIMEOUT = 5.0
 CLIENT_PORT = 10001
+NO_RAY_HERE = "no Ray runs on this machine: give --address, or `--address local` to start one"
 _VERSIONS = re.compile(r"Ray: (\S+)\s+Python: (\S+)")
 
 
 @contextlib.contextmanager
 def joined(address: str | None, timeout: float) -> Iterator[Any]:
     """Yields the ray module. A connection that is already there is used, and kept."""
-    target = address or os.environ.get("RAY_ADDRESS") or "auto"
-    with _own_token(is_wanted=target == "local"):
-        try:
-            ray = importlib.import_module("ray")
-        except ImportError:
-            raise CannotCheck(
-                "Ray is not installed here: run `pip install 'ray[default]==THE_CLUSTERS_VERSION'`"
-            ) from None
-        if ray.is_initialized():
-            yield ray
-            return
-        if target not in ("auto", "local"):
-            _dial(target, min(timeout, DIAL_TIMEOUT))
-        session_dir = None
-        try:
-            context = _init(ray, target)
-            session_dir = context.address_info["session_dir"] if target == "local" else None
-            yield ray
-        finally:
-            ray.shutdown()
-            if session_dir:
-                _remove_session(session_dir)
-
-
-@contextlib.contextmanager
-def _own_token(*, is_wanted: bool) -> Iterator[None]:
-    """For a new cluster, Ray would write one to the home directory."""
-    is_set = is_wanted and not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys()
-    if is_set:
-        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     try:
-        yield
-    finally:
-        if is_set:
-            del os.environ["RAY_AUTH_TOKEN"]
+        ray = importlib.import_module("ray")
+    except ImportError:
+        raise CannotCheck(
+            "Ray is not installed here: run `pip install 'ray[default]==VERSION'`, with the cluster's version"
+        ) from None
+    if ray.is_initialized():
+        yield ray
+        return
+    # As in Ray, the variable also overrides auto.
+    target = address if address and address != "auto" else os.environ.get("RAY_ADDRESS") or "auto"
+    with contextlib.ExitStack() as stack:
+        options = {}
+        if target == "local":
+            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": stack.enter_context(local.traceless())}
+        else:
+            _try_the_way(target, min(timeout, DIAL_TIMEOUT))
+        stack.callback(ray.shutdown)
+        _init(ray, target, options)
+        yield ray
+
+
+def _try_the_way(address: str, timeout: float) -> None:
+    """Ray itself would retry for minutes."""
+    if address != "auto":
+        _dial(address, timeout)
+    if address.startswith("ray://") or _has_raylet():
+        return
+    if address == "auto":
+        raise CannotCheck(NO_RAY_HERE)
+    host = address.rpartition(":")[0]
+    raise CannotCheck(
+        f"{address} can be joined only from a Ray node: run this on one, or use ray://{host}:{CLIENT_PORT}"
+    )
+
+
+def _has_raylet() -> bool:
+    for process in pathlib.Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "comm").read_bytes() == b"raylet\n":
+                return True
+    return False
 
 
 def _dial(address: str, timeout: float) -> None:
-    """Ray itself would retry for minutes."""
     match = re.fullmatch(r"(ray://)?(\[[0-9a-fA-F:]+\]|[\w.-]+)(?::(\d{1,5}))?/?", address)
     port = match and int(match[3] or (CLIENT_PORT if match[1] else 0))
     if not match or not port or port >= 2**16:
@@ -73,10 +80,9 @@ def _dial(address: str, timeout: float) -> None:
         raise CannotCheck(f"cannot connect to {address}: {why.lower()}") from None
 
 
-def _init(ray: Any, address: str) -> Any:
-    options = {"include_dashboard": False, "num_cpus": 0} if address == "local" else {}
+def _init(ray: Any, address: str, options: dict[str, Any]) -> None:
     try:
-        return ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
     except Exception as error:  # Ray has no one class for these
         raise CannotCheck(_why(address, error)) from error
 
@@ -89,13 +95,7 @@ def _why(address: str, error: Exception) -> str:
     if "Authentication" in type(error).__name__ or "authentication token" in said.lower():
         return "this process lacks the cluster's authentication token: check RAY_AUTH_TOKEN or RAY_AUTH_MODE"
     if address == "auto" and "Could not find any running Ray" in said:
-        return "no Ray runs on this machine: give --address, or `--address local` to start one"
-    return f"cannot join {address}: {text.one_line(said.strip().partition(chr(10))[0] or type(error).__name__, 300)}"
-
-
-def _remove_session(folder: str) -> None:
-    latest = os.path.join(os.path.dirname(folder), "session_latest")
-    with contextlib.suppress(OSError):
-        if os.readlink(latest) == folder:
-            os.unlink(latest)
-    shutil.rmtree(folder, ignore_errors=True)
+        return NO_RAY_HERE
+    lines = said.strip().splitlines() or [type(error).__name__]
+    # Ray Client passes on the server's traceback, whose last line is the cause.
+    return f"cannot join {address}: {text.one_line(lines[-1 if 'Traceback' in said else 0], 300)}"

@@ -46,7 +46,6 @@ def members(nodes: list[Json]) -> list[Member]:
             is_head=HEAD_RESOURCE in node.get("Resources", {}),
             node=address,
             addresses=(address,),
-            image=_group(node),  # what differs only between groups may be meant to
             ray=RaySettings(gcs_port=None),
         )
         for node in alive

@@ -29,10 +29,11 @@ class Outcome(NamedTuple):
     seconds: float  # since connecting
 
 
-def policy_of(given: Mapping[str, str | Iterable[str]]) -> Policy:
+def policy_of(given: Mapping[str, object]) -> Policy:
     annotations = {}
     for keyword, value in given.items():
-        name, written = keyword.replace("_", "-"), value if isinstance(value, str) else "\n".join(map(str, value))
+        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        name, written = keyword.replace("_", "-"), "\n".join(map(str, items))
         if name not in policy.WITHOUT_KUBERNETES:
             close = text.nearest(name, policy.WITHOUT_KUBERNETES)
             raise TypeError(
@@ -56,11 +57,11 @@ def run(address: str | None, wanted: Policy, timeout: float, tell: Callable[[str
             raise CannotCheck("the cluster has no live head node")
         inquiry = Inquiry([*members, nodes.caller()], wanted, _own_packages())
         couriers.start(list(inquiry.members.values()))
-        quiet = 0
+        quiet, checking = 0, f"checking {len(members)} node{'s' * (len(members) > 1)}"
         while quiet < QUIET_LOOKS and time.monotonic() < give_up:
             waits = _step(inquiry, couriers)
             quiet = 0 if waits else quiet + 1
-            tell(f"checking {len(members)} nodes" + (f": waiting for {text.few(waits)}" if waits else ""))
+            tell(checking + (f": waiting for {text.few(waits)}" if waits else ""))
         now = time.time()
         return Outcome(inquiry.verdicts(now), inquiry.state(now), time.monotonic() - started)
 

@@ -7,6 +7,8 @@ from rayvitals.cli import arguments
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.model import policy
 
+EXAMPLES = {"ignore": "ScratchLow"}  # where the annotation's means nothing here
+
 
 def add(parser: argparse.ArgumentParser) -> None:
     parser.description = (
@@ -29,7 +31,7 @@ def add(parser: argparse.ArgumentParser) -> None:
             default=[],
             type=functools.partial(_checked, name),
             metavar="SIZE" if name == "scratch-min-free" else "LIST",
-            help=f"{annotation.meaning} (example: {annotation.example})",
+            help=f"{annotation.meaning} (example: {EXAMPLES.get(name, annotation.example)})",
         )
     parser.set_defaults(run=_run)
 

@@ -16,6 +16,8 @@ from rayvitals.model import policy
 from rayvitals.oneshot import couriers, session
 from rayvitals.oneshot.session import Outcome
 
+WHICH_PORT = "HOST:PORT must lead to the GCS, and ray://HOST:PORT to the Ray Client server"
+
 
 def run(options: argparse.Namespace) -> ExitCode:
     given = {name: values for name in policy.WITHOUT_KUBERNETES if (values := getattr(options, name.replace("-", "_")))}
@@ -25,6 +27,7 @@ def run(options: argparse.Namespace) -> ExitCode:
         print(f"rayvitals: --{error}", file=sys.stderr)
         return ExitCode.BAD_USAGE
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    width = terminal.width(sys.stdout)  # while that is still the terminal
     with console.hushed() as (out, err):
         doing = ""
 
@@ -37,7 +40,9 @@ def run(options: argparse.Namespace) -> ExitCode:
             tell("")
             if options.output == "json":
                 print(
-                    json.dumps({"findings": [], "conditions": {}, "nodes": [], "remark": why}, indent=2),
+                    json.dumps(
+                        {"findings": [], "conditions": {}, "nodes": [], "seconds": None, "remark": why}, indent=2
+                    ),
                     file=out,
                     flush=True,
                 )
@@ -47,9 +52,7 @@ def run(options: argparse.Namespace) -> ExitCode:
         # Nothing can interrupt Ray while it waits for a GCS.
         def watch(finished: threading.Event) -> None:
             if not finished.wait(options.timeout) and doing == "connecting":
-                os._exit(
-                    give_up(f"could not join Ray within {options.timeout:g} s; from outside the cluster, use ray://")
-                )
+                os._exit(give_up(f"could not join Ray within {options.timeout:g} s: {WHICH_PORT}"))
             if not finished.wait(2 * couriers.LEAVING):
                 os._exit(give_up("the cluster stopped answering"))
 
@@ -62,14 +65,14 @@ def run(options: argparse.Namespace) -> ExitCode:
         finally:
             finished.set()
             tell("")
-        print(_as_json(outcome) if options.output == "json" else _as_text(outcome, out), file=out)
+        print(_as_json(outcome) if options.output == "json" else _as_text(outcome, out, width), file=out)
     return ExitCode.of((verdict.worst.severity for verdict in outcome.verdicts), strict=options.strict)
 
 
-def _as_text(outcome: Outcome, out: TextIO) -> str:
+def _as_text(outcome: Outcome, out: TextIO, width: int) -> str:
     paint, count, head = terminal.painter(out), len(outcome.state.members), outcome.state.head
     title = f"Ray cluster at {head and head.node}: {count} node{'s' * (count > 1)}, checked in {outcome.seconds:.1f} s"
-    parts = [report.as_text(title, outcome.verdicts, paint, terminal.width(out)), matrix.as_text(outcome.state, paint)]
+    parts = [report.as_text(title, outcome.verdicts, paint, width), matrix.as_text(outcome.state, paint)]
     return "\n\n".join(filter(None, parts))
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from typing import TextIO
@@ -33,4 +32,5 @@ def hushed() -> Iterator[tuple[TextIO, TextIO]]:
 def show_progress(stream: TextIO, doing: str) -> None:
     """On a terminal only. An empty text erases the line."""
     if stream.isatty():
-        print(ERASE + doing[: shutil.get_terminal_size().columns - 1], end="", file=stream, flush=True)
+        columns = os.get_terminal_size(stream.fileno()).columns or 80  # shutil would ask the hushed output
+        print(ERASE + doing[: columns - 1], end="", file=stream, flush=True)

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from builders import NOW, Cluster
+from rayvitals.model.policy import Policy
+from rayvitals.model.sections.network import Edge, Hostname, Wiring
+from rayvitals.oneshot import nodes
+from rayvitals.oneshot.inquiry import Inquiry
+
+HEALTHY = Cluster().reports["head"].report
+SCRATCH = HEALTHY.scratch.model_copy(update={"usages": ()})
+RAYLET = {"gcs-address": "192.0.2.1:6379", "min_worker_port": "10002", "max_worker_port": "19999"}
+
+
+class Nodes:
+    """An inquiry whose probes are simulated. The nodes' ids are 1, 2 and so on, and 1 is the head."""
+
+    def __init__(self, count=3, own_packages=(), **policy):
+        listed = [
+            {"NodeID": str(n), "Alive": True, "NodeManagerAddress": f"192.0.2.{n}", "Resources": {}}
+            for n in range(1, count + 1)
+        ]
+        listed[0]["Resources"] = {nodes.HEAD_RESOURCE: 1}
+        self.inquiry = Inquiry([*nodes.members(listed), nodes.caller()], Policy(**policy), own_packages)
+        self.reports = {}
+
+    def answer(self, *ids, **sections):
+        for id_ in ids or list(self.inquiry.members):
+            addresses = self.inquiry.members[id_].addresses
+            own = {"hostname": Hostname(outcome="ok", addresses=addresses), "wiring": Wiring(raylet_ports=(6380,))}
+            first = HEALTHY.model_copy(update={**own, "lookups": (), "edges": None, "scratch": SCRATCH})
+            self.reports[id_] = self.reports.get(id_, first).model_copy(update=sections)
+            about = {"uses_tls": False, "python_match": None, **RAYLET}
+            self.inquiry.hear(id_, json.dumps({"report": self.reports[id_].model_dump(), "node": about}), NOW)
+        return self
+
+    def packages(self, id_, **more):
+        packages = HEALTHY.inventory.packages | more
+        return self.answer(id_, inventory=HEALTHY.inventory.model_copy(update={"packages": packages}))
+
+    def dial(self, is_blocked=lambda source, target: False):
+        for id_, plan in dict(self.inquiry.plans(NOW)).items():
+            outcomes = {to: "timeout" if is_blocked(id_, to) else "ok" for to in plan.targets}
+            self.answer(id_, edges=tuple(Edge(**dict(to), outcome=how, lasted=60) for to, how in outcomes.items()))
+        return self
+
+    def waits(self, after=0):
+        self.inquiry.plans(NOW + after)
+        return self.inquiry.unsettled(NOW + after)
+
+    def state(self):
+        return self.inquiry.state(NOW)
+
+    def findings(self):
+        return [each for each in self.inquiry.verdicts(NOW)[0].findings if each.severity != "ok"]
+
+    def found(self):
+        return {(each.reason.name, *each.culprits) for each in self.findings()}
+
+
+@pytest.fixture
+def simulated():
+    return Nodes
