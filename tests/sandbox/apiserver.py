@@ -24,7 +24,7 @@ _AUDIT_POLICY = {
 
 
 def start_apiserver(cluster, daemons, address, *flags):
-    """Start both on free ports, and return when the API server is ready."""
+    """Start both on free ports, and return when the API server is ready. The result starts it again."""
     workdir = cluster.workdir
     port, *etcd_ports = _free_ports(3)
     client_url, peer_url = (f"http://127.0.0.1:{etcd_port}" for etcd_port in etcd_ports)
@@ -41,8 +41,7 @@ def start_apiserver(cluster, daemons, address, *flags):
         f"--initial-cluster=default={peer_url}",
         "--unsafe-no-fsync",
     )
-    daemons.start(
-        "kube-apiserver",
+    command = (
         tool("kube-apiserver"),
         f"--etcd-servers={client_url}",
         f"--bind-address={address}",
@@ -61,7 +60,13 @@ def start_apiserver(cluster, daemons, address, *flags):
         "--allow-privileged",
         *flags,
     )
-    daemons.wait_for("the API server", lambda: cluster.kubectl("get", "--raw=/readyz", check=False) == "ok")
+
+    def start():
+        daemons.start("kube-apiserver", *command)
+        daemons.wait_for("the API server", lambda: cluster.kubectl("get", "--raw=/readyz", check=False) == "ok")
+
+    start()
+    return start
 
 
 def _free_ports(count):

@@ -1,7 +1,7 @@
 """A real API server on loopback, with no nodes and no controllers. It needs no root."""
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from sandbox.apiserver import start_apiserver
@@ -17,10 +17,10 @@ class ControlPlane(Cluster):
     def __enter__(self):
         with ExitStack() as stack:
             self.workdir = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rayvitals-")))
-            daemons = Daemons(self.workdir)
+            self._daemons = daemons = Daemons(self.workdir)
             stack.callback(daemons.stop)
             # The `kubernetes` Service may not have a loopback endpoint.
-            start_apiserver(self, daemons, "127.0.0.1", "--endpoint-reconciler-type=none")
+            self._start_again = start_apiserver(self, daemons, "127.0.0.1", "--endpoint-reconciler-type=none")
             self.create_namespace("default")
             if self._crds:
                 self.install_crds()
@@ -29,6 +29,15 @@ class ControlPlane(Cluster):
 
     def __exit__(self, *_):
         self._cleanup.close()
+
+    @contextmanager
+    def apiserver_stopped(self):
+        """It comes back on the same port, and etcd runs throughout."""
+        self._daemons.kill("kube-apiserver")
+        try:
+            yield
+        finally:
+            self._start_again()
 
     def ensure_service_account(self, namespace):
         """There is no controller manager to make it."""

@@ -10,13 +10,14 @@ from aiolimiter import AsyncLimiter
 from cachetools import TTLCache
 
 from rayvitals.kube import resources
-from rayvitals.kube.client import Kube
+from rayvitals.kube.client import ApiError, Kube
 from rayvitals.model import names
 
 MAX_TOKEN_LENGTH = 4096
 MAX_TOKENS = 50_000
 # A token dies with its pod, and that is checked on every request. This bounds a deleted service account's life.
 REVIEW_LIFETIME = 600
+TOKEN_LIFETIME = 3600
 REVIEWS_PER_SECOND = 200
 PAUSE_AFTER_FORGERY = 2
 
@@ -51,6 +52,7 @@ class Authenticator:
         self._kube = kube
         self._ray_pods = ray_pods
         self._genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, REVIEW_LIFETIME)
+        self._once_genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, TOKEN_LIFETIME)
         self._suspects: TTLCache[tuple[str, str], bool] = TTLCache(MAX_TOKENS, PAUSE_AFTER_FORGERY)
         self._reviews = AsyncLimiter(REVIEWS_PER_SECOND, 1)
 
@@ -60,8 +62,17 @@ class Authenticator:
             raise Refused("the token's pod is not a Ray pod that the controller knows")
         fingerprint = hashlib.sha256(token.encode(errors="replace")).digest()
         if fingerprint not in self._genuine:
-            await self._review(token, pod, sender)
-            self._genuine[fingerprint] = True
+            try:
+                await self._review(token, pod, sender)
+            except Refused:
+                self._once_genuine.pop(fingerprint, None)
+                raise
+            except (ApiError, TooManyReviews):
+                # The last answer stands, or an outage of the API would silence healthy pods one by one.
+                if fingerprint not in self._once_genuine:
+                    raise
+            else:
+                self._genuine[fingerprint] = self._once_genuine[fingerprint] = True
         return pod
 
     async def _review(self, token: str, pod: str, sender: str) -> None:

@@ -40,10 +40,13 @@ class Sync:
         self._served: dict[Resource, str] = {}
         self._watch: asyncio.Task[None] | None = None
         self._next_list = 0.0
+        self._may_have_missed = False
         self.has_listed = asyncio.Event()
 
     async def step(self) -> None:
         """KubeRay's CRDs may come after us, or go."""
+        if self._may_have_missed:
+            self._may_have_missed, self._next_list = False, 0.0
         if len(self._served) == len(SELECTORS) and time.monotonic() < self._next_list:
             return
         served = {r: selector for r, selector in SELECTORS.items() if r.group != "ray.io" or await self._kube.serves(r)}
@@ -76,10 +79,11 @@ class Sync:
         telemetry.LAST_LIST.set_to_current_time()
         self.has_listed.set()
 
-    def _on_event(self, resource: Resource, item: Json, is_gone: bool) -> None:
+    def _on_event(self, resource: Resource, item: Json, change: watching.Change) -> None:
         uid = item["metadata"]["uid"]
         self._newer_than_list.add(uid)
-        if is_gone:
+        self._may_have_missed |= change is watching.Change.LISTED
+        if change is watching.Change.GONE:
             self._remove(resource, uid)
         else:
             self._put(resource, item)

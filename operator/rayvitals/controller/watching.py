@@ -5,6 +5,7 @@ make it exit. Here that costs a restart of the watches, and no report is lost.
 """
 
 import asyncio
+import enum
 import itertools
 import logging
 import threading
@@ -13,7 +14,7 @@ from typing import Any
 
 import kopf
 
-from rayvitals.kube.client import is_in_cluster
+from rayvitals.kube.credentials import is_in_cluster
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
@@ -24,10 +25,29 @@ log = logging.getLogger(__name__)
 # It warns at each start that it cannot handle signals from a thread. That is as we want it.
 logging.getLogger("kopf._core.reactor.running").addFilter(lambda record: "OS signals" not in str(record.msg))
 
+
+def _soften(record: logging.LogRecord) -> bool:
+    """An error in our log means a bug. A request that kopf will try again is none."""
+    if record.levelno == logging.ERROR and str(record.msg).startswith("Request attempt"):
+        record.levelno, record.levelname = logging.WARNING, "WARNING"
+    return True
+
+
+for _name in ("kopf._cogs.clients.watching", "kopf._core.reactor.observation"):
+    logging.getLogger(_name).addFilter(_soften)
+
 RESTART_PAUSE = 2.0
 
-# Called with the kind, the object, and whether it is gone.
-Sink = Callable[[Resource, Json, bool], None]
+
+class Change(enum.Enum):
+    PUT = enum.auto()
+    GONE = enum.auto()
+    LISTED = enum.auto()  # the watch has started afresh, and will never tell of what went meanwhile
+
+
+_CHANGES = {None: Change.LISTED, "DELETED": Change.GONE}
+
+Sink = Callable[[Resource, Json, Change], None]
 
 
 async def watch(selectors: Mapping[Resource, str], sink: Sink) -> None:
@@ -35,8 +55,8 @@ async def watch(selectors: Mapping[Resource, str], sink: Sink) -> None:
     loop = asyncio.get_running_loop()
     stop = threading.Event()
 
-    def deliver(resource: Resource, item: Json, is_gone: bool) -> None:
-        loop.call_soon_threadsafe(sink, resource, item, is_gone)
+    def deliver(resource: Resource, item: Json, change: Change) -> None:
+        loop.call_soon_threadsafe(sink, resource, item, change)
 
     try:
         await asyncio.to_thread(_run, selectors, deliver, stop)
@@ -91,7 +111,7 @@ def _subscribe(registry: kopf.OperatorRegistry, resource: Resource, sink: Sink) 
     # Any other kind of handler, or one that returns a value, makes kopf write to the object.
     @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)
     async def handle(event: kopf.RawEvent, **_: Any) -> None:
-        sink(resource, dict(event["object"]), event["type"] == "DELETED")
+        sink(resource, dict(event["object"]), _CHANGES.get(event["type"], Change.PUT))
 
 
 async def _login(**kwargs: Any) -> kopf.ConnectionInfo | None:

@@ -3,28 +3,20 @@
 Its typed API classes are not used: they take a second and 25 MiB to load, and drop fields that they do not know.
 """
 
-import asyncio
 import contextlib
 import json
-import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from http import HTTPStatus
-from pathlib import Path
 
 import aiohttp
-from kubernetes.aio import config
-from kubernetes.aio.client import ApiClient, Configuration
+from kubernetes.aio.client import ApiClient
 
+from rayvitals.kube import credentials
 from rayvitals.kube.resources import Resource
 from rayvitals.model.base import Json
 
 TIMEOUT = 20
 PAGE_SIZE = 200
-POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-
-
-class NoCredentials(Exception):
-    pass
 
 
 class ApiError(Exception):
@@ -55,32 +47,25 @@ _ERRORS: dict[int, type[ApiError]] = {
 }
 
 
-def is_in_cluster() -> bool:
-    return "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ
-
-
 @contextlib.asynccontextmanager
 async def connect(kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator["Kube"]:
-    configuration = Configuration()
-    try:
-        if is_in_cluster() and not (kubeconfig or context):
-            config.load_incluster_config(configuration)
-            namespace = await asyncio.to_thread(POD_NAMESPACE.read_text)
-        else:
-            path = kubeconfig or os.environ.get("KUBECONFIG") or None
-            loader = await config.load_kube_config(path, context, configuration, persist_config=False)
-            namespace = loader.current_context["context"].get("namespace") or "default"
-    except Exception as error:  # a kubeconfig of the wrong shape raises all sorts
-        # A YAML error would quote the file, which holds keys.
-        why = error if isinstance(error, config.ConfigException | OSError) else "it is malformed"
-        raise NoCredentials(f"no usable Kubernetes credentials, in the pod or in a kubeconfig: {why}") from error
-    async with ApiClient(configuration) as api:
-        yield Kube(api, namespace)
+    api, namespace = await credentials.load(kubeconfig, context)
+
+    async def log_in() -> None:
+        with contextlib.suppress(credentials.NoCredentials):
+            fresh, _ = await credentials.load(kubeconfig, context)
+            async with fresh:
+                api.configuration.api_key = fresh.configuration.api_key
+                api.configuration.refresh_api_key_hook = fresh.configuration.refresh_api_key_hook
+
+    async with api:
+        yield Kube(api, namespace, log_in)
 
 
 class Kube:
-    def __init__(self, api: ApiClient, namespace: str) -> None:
+    def __init__(self, api: ApiClient, namespace: str, log_in: Callable[[], Awaitable[None]]) -> None:
         self._api = api
+        self._log_in = log_in
         self.namespace = namespace  # the pod's, or the context's
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Json:
@@ -157,6 +142,8 @@ class Kube:
             payload = await response.read()
         except (aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"{method} {path}: {str(error) or type(error).__name__}") from error
+        if response.status == HTTPStatus.UNAUTHORIZED:  # the token may have been replaced: the next try has the new one
+            await self._log_in()
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
             raise _ERRORS.get(response.status, ApiError)(f"{method} {path}: {response.status} {_complaint(payload)}")
         try:

@@ -24,9 +24,11 @@ def split_list(value: str) -> list[str]:
 
 
 def quoted(value: str) -> str:
-    # What follows a scheme, or comes before an @, may be a password or a signature.
+    # What follows a scheme, is a query, or comes before an @, may be a password or a signature.
     without_url = re.sub(r"://.*", "://...", value, flags=re.DOTALL)
-    return '"' + text.one_line(re.sub(r"^.*@", "...@", without_url, flags=re.DOTALL), 80) + '"'
+    without_user = re.sub(r"^.*@", "...@", without_url, flags=re.DOTALL)
+    before, _, query = without_user.partition("?")
+    return '"' + text.one_line(f"{before}?..." if "=" in query else without_user, 80) + '"'
 
 
 def items(value: str, pattern: str, expected: str, most: int = MAX_ITEMS) -> tuple[str, ...]:

@@ -1,0 +1,193 @@
+"""Faults of the controller and of the API. Each test states every status that may be written while it runs.
+
+They share one Ray cluster, and each finds it healthy. The last one deletes it.
+"""
+
+import json
+import os
+import signal
+
+import pytest
+import yaml
+
+from rayvitals.controller import authentication
+from rayvitals.kube import client
+from rig.diagnosis import CHECKED, PREFIX
+from rig.flaky_api import FlakyApi
+from rig.loopback_ray import LoopbackRay
+from sandbox import wait_for
+
+PATIENCE = 90
+# A status, as its conditions that are not True.
+HEALTHY = {}
+MISMATCH = dict.fromkeys(("Healthy", "PackagesConsistent"), ("False", "PackageMismatch"))
+
+
+@pytest.fixture(scope="module")
+def api(kube, operator):
+    """The controller goes through it, and never lists of its own accord, which would hide a lost event."""
+    controller, direct = operator.controller, operator.controller.kubeconfig
+
+    def proxied():
+        config = yaml.safe_load(direct().read_text())
+        config["clusters"][0]["cluster"]["server"] = proxy.url
+        path.write_text(yaml.safe_dump(config))
+        return path
+
+    path = kube.workdir / "proxied.kubeconfig"
+    try:
+        with FlakyApi(kube) as proxy, pytest.MonkeyPatch.context() as patch:
+            patch.setattr(controller, "kubeconfig", proxied)
+            patch.setattr(controller, "arguments", [*controller.arguments, "--resync-interval=3600"])
+            controller.restart()
+            yield proxy
+            controller.stop()
+    finally:
+        controller.restart()
+
+
+@pytest.fixture(scope="module")
+def shared_ray(kube, api):
+    kube.create_namespace("resilience")
+    with LoopbackRay(kube, "resilience", workers=3) as cluster:
+        yield cluster.start()
+
+
+@pytest.fixture
+def ray(shared_ray, api):
+    shared_ray.wait_until_healthy()
+    wait_for("the watches", lambda: api.is_watched("pods") and api.is_watched("rayclusters"), PATIENCE)
+    return shared_ray
+
+
+@pytest.fixture
+def history(api, ray):
+    return History(api, ray)
+
+
+class History:
+    """The controller's calls from now on."""
+
+    def __init__(self, api, ray):
+        self._api, self._ray = api, ray
+        self._status = f"/namespaces/{ray.namespace}/rayclusters/{ray.name}/status"
+        self._catch_up()
+        self._start = len(api.calls)
+
+    def calls(self, path, status):
+        return [call for call in self._api.calls[self._start :] if call.path.endswith(path) and call.status == status]
+
+    def wait_for_write(self, status):
+        wait_for(f"a write that gets {status}", lambda: self.calls(self._status, status), PATIENCE)
+
+    def statuses(self, uid=None):
+        """What each write left in the API. Rewording, as when a second probe chimes in, is no change."""
+        self._catch_up()
+        written = [json.loads(call.answer) for call in self.calls(self._status, 200)]
+        sequence = []
+        for cluster in (each for each in written if uid in (None, each["metadata"]["uid"])):
+            ours = {each["type"].removeprefix(PREFIX): each for each in cluster["status"]["conditions"]}
+            assert set(ours) == CHECKED
+            status = {name: (each["status"], each["reason"]) for name, each in ours.items() if each["status"] != "True"}
+            if sequence[-1:] != [status]:
+                sequence.append(status)
+        return sequence
+
+    def _catch_up(self):
+        def has_seen_every_write():
+            audited = sum(event["responseStatus"]["code"] == 200 for event in self._ray.status_writes())
+            return audited == sum(call.path.endswith(self._status) and call.status == 200 for call in self._api.calls)
+
+        wait_for("the proxy to agree with the audit log", has_seen_every_write)
+
+
+def settle(ray, operator):
+    """Gives a relapse the time to show."""
+    ray.wait_until_healthy()
+    ray.wait_for_evaluations(operator.metrics, seconds=1)
+
+
+def test_a_killed_controller_comes_back_to_a_fault_that_began_without_it(ray, operator, history):
+    culprit = ray.workers[0]
+    os.kill(operator.controller.pid, signal.SIGKILL)
+    assert operator.controller.stop() == -signal.SIGKILL
+    with ray.package_installed(culprit):
+        operator.controller.restart()
+        assert culprit.name in ray.wait_for("Healthy", "False")["message"]
+    settle(ray, operator)
+    assert history.statuses() == [MISMATCH, HEALTHY]
+
+
+def test_a_verdict_reached_while_the_api_server_is_down_is_written_when_it_is_back(ray, kube, operator, api, history):
+    with ray.package_installed(ray.workers[0]):
+        with kube.apiserver_stopped():
+            history.wait_for_write(status=0)
+        ray.wait_for("Healthy", "False")
+    settle(ray, operator)
+    wait_for("the watches", lambda: api.is_watched("pods"), PATIENCE)
+    assert history.statuses() == [MISMATCH, HEALTHY]
+
+
+def test_429s_and_503s_only_delay_the_verdict(ray, operator, api, history):
+    with ray.package_installed(ray.workers[0]):
+        for code in (429, 503):
+            with api.refusing(code):
+                history.wait_for_write(code)
+                wait_for("a refused watch", lambda code=code: history.calls("/pods", code), PATIENCE)
+        ray.wait_for("Healthy", "False")
+    settle(ray, operator)
+    assert history.statuses() == [MISMATCH, HEALTHY]
+
+
+def test_the_controller_and_the_probes_take_up_their_new_tokens(ray, operator, api, history):
+    path = ray.kube.workdir / "proxied.kubeconfig"
+    old = yaml.safe_load(path.read_text())["users"][0]["user"]["token"]
+    operator.controller.kubeconfig()
+    api.revoke(old)
+    culprit = ray.workers[0]
+    token = culprit.token()
+    (culprit.folder / "next").write_text(token)
+    (culprit.folder / "next").replace(culprit.folder / "token")
+    with ray.package_installed(culprit):
+        ray.wait_for("Healthy", "False")
+        assert [call for call in history.calls("/tokenreviews", 201) if token.encode() in call.sent]
+    settle(ray, operator)
+    wait_for("the watches", lambda: api.is_watched("pods"), PATIENCE)
+    assert history.statuses() == [MISMATCH, HEALTHY]
+
+
+async def test_a_review_that_runs_out_while_the_api_refuses_silences_no_pod(ray, operator, api, monkeypatch):
+    monkeypatch.setattr(authentication, "REVIEW_LIFETIME", 0)
+    uid, known, unknown = ray.head.resource["metadata"]["uid"], ray.head.token(), ray.head.token()
+    async with client.connect(str(operator.controller.kubeconfig())) as kube:
+        authenticator = authentication.Authenticator(kube, {uid})
+        assert await authenticator.pod_uid(known, "one") == uid
+        with api.refusing(503):
+            for _ in range(2):  # the second is too soon for another review
+                assert await authenticator.pod_uid(known, "one") == uid
+            with pytest.raises(client.ApiError):
+                await authenticator.pod_uid(unknown, "another")
+
+
+def test_a_pod_deleted_while_the_watch_expires_is_forgotten(ray, operator, api, history):
+    culprit = ray.workers[-1]
+    culprit.install("left_pad", "1.0")
+    ray.wait_for("Healthy", "False")
+    with api.watches_expiring():
+        # Its probe goes on, as on a node that has lost the API, so only the API can tell that it is gone.
+        ray.kubectl("delete", f"pod/{culprit.name}", "--force", "--grace-period=0")
+    settle(ray, operator)
+    assert history.statuses() == [MISMATCH, HEALTHY]
+
+
+def test_a_namesake_inherits_nothing_even_if_the_watch_misses_the_change(ray, kube, api, history):
+    with api.watches_expiring():
+        ray.kubectl("delete", f"raycluster/{ray.name}")
+        kube.apply(ray.manifest)
+        # The old pods linger, and give the controller something to write about a cluster that is gone.
+        ray.workers[0].install("left_pad", "1.0")
+        history.wait_for_write(status=409)
+        assert ray.conditions() == {}
+    ray.wait_for("Healthy", "Unknown", "NoHead")
+    (status,) = history.statuses(ray.resource()["metadata"]["uid"])
+    assert status == dict.fromkeys(CHECKED - {"SpecValid"}, ("Unknown", "NoHead"))
