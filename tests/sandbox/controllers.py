@@ -48,7 +48,9 @@ def start_kuberay(daemons, progress):
     kubeconfig = kubeconfig_path(WORKDIR, "kuberay")
     if operator := os.environ.get("KUBERAY_OPERATOR"):
         progress(f"Starting the KubeRay operator {operator}")
-        daemons.start("kuberay", operator, f"--kubeconfig={kubeconfig}", "--enable-leader-election=false")
+        # It is in no pod, so it can reach a dashboard by name only through the API server.
+        flags = (f"--kubeconfig={kubeconfig}", "--enable-leader-election=false", "--use-kubernetes-proxy")
+        daemons.start("kuberay", operator, *flags)
     else:
         progress("Starting a stand-in for KubeRay (KUBERAY_OPERATOR swaps in the real one)")
         daemons.start("kuberay", *python_module("kuberay.stand_in", kubeconfig))

@@ -1,0 +1,37 @@
+"""What a check could leave on the machines."""
+
+from sandbox import wait_for
+
+# Ray's own logs, and Python's caches in the callers' environments.
+_FILES = ("find", "/", "/dev/shm", "/mnt/shared", "-xdev", "(", "-path", "/tmp/ray", "-o", "-name", "__pycache__", ")")
+
+
+def of(cluster):
+    """As (machine, kind, which)."""
+    found = set()
+    for machine in cluster.machines:
+        files = machine.run(*_FILES, "-prune", "-o", "-print", check=False).stdout.splitlines()
+        found |= {(machine.name, "file", file) for file in files}
+        found |= {(machine.name, "listener", address) for address in _listeners(machine)}
+        for pid, command in machine.processes().items():
+            if machine is cluster.laptop or "rayvitals" in command:
+                found.add((machine.name, "process", f"{pid} {command[:80]}"))
+            elif "Carrier" in command:
+                found.add((machine.name, "actor", f"{pid} {command}"))
+    return found
+
+
+def _listeners(machine):
+    """Ray's idle workers come and go, and so do its Ray Client servers, which listen on loopback."""
+    lines = machine.network("ss", "--listening", "--tcp", "--numeric", "--processes", "--no-header").splitlines()
+    addresses = [line.split()[3] for line in lines if '"ray::' not in line]
+    return [address for address in addresses if "127.0.0.1" not in address]
+
+
+def wait_until_gone(cluster, before):
+    def are_gone():
+        left = of(cluster) - before
+        assert not left, sorted(left)
+        return True
+
+    wait_for("the check's traces to go", are_gone, timeout=30)
