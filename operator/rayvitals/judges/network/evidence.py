@@ -1,6 +1,6 @@
 """Sorts the edges in the reports into those that work, those that have failed, and those too soon to tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,10 +37,11 @@ class Evidence:
         self._own_gcs = self._own_gcs_edge()
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
         self._offered: dict[str, list[tuple[str, str, int, str]]] = {}
+        self._young = {id_ for id_, member in state.members.items() if state.age_of(member) < grace.NETWORK_GRACE}
         for dial in self._dials(are_ok=False):
             if self._is_current(dial):
                 self.troubled.add(dial.pair)
-                if excuses := list(self._excuses(dial)):
+                if excuses := self._excuses(dial):
                     self.excuses += excuses
                 else:
                     self.failed.append(dial)
@@ -79,15 +80,14 @@ class Evidence:
     def _seconds_failing(self, dial: Dial) -> float:
         return self._state.now - self._state.reports[dial.source.id].at + dial.edge.lasted
 
-    def _excuses(self, dial: Dial) -> Iterator[Finding]:
+    def _excuses(self, dial: Dial) -> Iterable[Finding] | None:
         source, peer, edge = dial
         needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
         if needs_ray and grace.is_ray_starting(self._state, peer):
-            yield from gaps.starting([peer])
-        elif young := [member for member in (source, peer) if self._state.age_of(member) < grace.NETWORK_GRACE]:
-            yield from gaps.starting(young)
-        elif not self._is_confirmed(dial):
-            yield Finding.of(reasons.CONFIRMING)
+            return gaps.starting([peer])
+        if source.id in self._young or peer.id in self._young:
+            return gaps.starting(member for member in (source, peer) if member.id in self._young)
+        return None if self._is_confirmed(dial) else [Finding.of(reasons.CONFIRMING)]
 
     def _is_confirmed(self, dial: Dial) -> bool:
         source, peer, edge = dial
