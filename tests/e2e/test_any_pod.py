@@ -7,7 +7,7 @@ import pytest
 
 from rayvitals.model import names
 from rayvitals.runtime import packing
-from rig import light_pods
+from rig import light_pods, old_webhook
 from rig.diagnosis import name_of
 from rig.light_pods import WAIT, LightRay, has_probe, life
 from sandbox import wait_for
@@ -26,6 +26,7 @@ VARIANTS = {
     "limit-range": {"limit-range": {}},
     "code-missing": {"code-missing": {}},
     "code-altered": {"code-altered": {}},
+    "old-webhook": {"old-webhook": {}},
     "plain": {
         "random-uid": {"securityContext": {"runAsUser": 1000740000, "runAsGroup": 0}},
         "root": ROOT,
@@ -96,11 +97,12 @@ def lives(sandbox):
     everyone = [*probed.values(), *twins.values()]
     with contextlib.ExitStack() as stack:
         stack.callback(sandbox.kubectl, "delete", "namespaces", *{each.namespace for each in everyone}, "--wait=false")
+        stack.enter_context(old_webhook.installed(sandbox, "any-old-webhook"))
         prepare_namespaces(sandbox)
         light_pods.start(sandbox, everyone)
         kill_the_probe_thrice(probed["killed"])
         wait_for("the probe to meet the hung mount", lambda: "/hung: hung" in probe_log(probed["hung-mount"]), 90)
-        logs = {name: probe_log(ray) for name, ray in probed.items()}
+        logs = {name: probe_log(ray) if has_probe(ray.head) else None for name, ray in probed.items()}
         ended = light_pods.end(sandbox, everyone)
     return {
         name: (*(ended[ray.namespace, ray.name] for ray in (probed[name], twins[name])), logs[name]) for name in probed
@@ -110,10 +112,12 @@ def lives(sandbox):
 @pytest.mark.parametrize("name", [name for _, name, _ in CASES])
 def test_it_becomes_ready_and_ends_as_its_twin_does(lives, name):
     pod, twin, log = lives[name]
-    assert (has_probe(pod), has_probe(twin)) == (True, False)
+    assert (has_probe(pod), has_probe(twin)) == (name != "old-webhook", False)
     assert life(pod) == life(twin)
     assert life(pod)[2:] == (0, 7)
-    if name in CANNOT_RUN:
+    if name == "old-webhook":
+        assert "removed its restartPolicy" in pod["metadata"]["annotations"][names.SKIPPED]
+    elif name in CANNOT_RUN:
         (line,) = log.splitlines()
         assert CANNOT_RUN[name] in line
     else:

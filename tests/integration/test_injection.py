@@ -142,7 +142,7 @@ def as_list(items):
 
 
 @pytest.mark.skipif(not kuberay_samples(), reason="KUBERAY_SAMPLES does not name a folder of KubeRay's samples")
-def test_the_pods_of_real_samples_are_admitted_with_the_probe(kube, namespace):
+def test_the_pods_of_real_samples_are_admitted_with_the_probe_and_a_second_pass_changes_nothing(kube, namespace):
     specs = sample_specs()
     kind = {"apiVersion": "ray.io/v1", "kind": "RayCluster"}
     clusters = [{**kind, "metadata": {"name": f"sample-{n}"}, "spec": spec} for n, spec in enumerate(specs)]
@@ -156,9 +156,16 @@ def test_the_pods_of_real_samples_are_admitted_with_the_probe(kube, namespace):
         pod["spec"]["serviceAccountName"] = "default"
         pod["spec"].pop("runtimeClassName", None)
 
-    fields = r"{.spec.initContainers[0].name} {.metadata.annotations.rayvitals\.io/skipped}{'\n'}"
-    create = ["create", "--dry-run=server", "--filename=-", f"--output=jsonpath={fields}"]
-    lines = kube.kubectl(*create, stdin=as_list(wanted)).splitlines()
-    assert len(lines) == len(wanted) > len(specs)
-    assert [line for line in lines if not line.startswith("rayvitals-probe ") and "gang scheduler" not in line] == []
+    def admitted(items):
+        create = ("create", "--dry-run=server", "--filename=-", r"--output=jsonpath={@}{'\n'}")
+        return [json.loads(line) for line in kube.kubectl(*create, stdin=as_list(items)).splitlines()]
+
+    def substance(items):
+        return [(pod["spec"], pod["metadata"]["annotations"]) for pod in items]
+
+    once = admitted(wanted)
+    assert len(once) == len(wanted) > len(specs)
+    left_out = [pod["metadata"]["annotations"] for pod in once if init_names(pod)[:1] != ["rayvitals-probe"]]
+    assert [each for each in left_out if "gang scheduler" not in each["rayvitals.io/skipped"]] == []
+    assert substance(admitted(once)) == substance(once)
     kube.kubectl("delete", "rayclusters", "--all", f"--namespace={namespace}", "--wait=false")
