@@ -2,7 +2,7 @@
 
 import functools
 
-from sandbox.cache import cached
+from sandbox.cache import cached, locked
 from sandbox.processes import SandboxError, python_module, run
 
 PACKAGES = (
@@ -14,25 +14,31 @@ PACKAGES = (
 )
 
 
+def _installed(name, packages):
+    def fill(prefix):
+        # In a child, so that rattler's native threads neither delay Ctrl-C nor stay in the test process.
+        install = python_module("conda_install", prefix, *packages)
+        with locked("conda"):  # all share one download cache
+            if run(*install, check=False).returncode:  # a download can break off
+                run(*install)
+
+    return cached(name, packages, fill) / "bin"
+
+
 @functools.cache
 def tools_folder():
-    # In a child, so that rattler's native threads neither delay Ctrl-C nor stay in the test process.
-    return cached("tools", PACKAGES, lambda prefix: run(*python_module("conda_install", prefix, *PACKAGES))) / "bin"
+    return _installed("tools", PACKAGES)
 
 
 @functools.cache
 def minio():
     """Apart from the others, since the unit tests need it and none of them."""
-    package = "minio-server ==2025.01.20.14.49.07"
-    return (
-        cached("minio", [package], lambda prefix: run(*python_module("conda_install", prefix, package))) / "bin/minio"
-    )
+    return _installed("minio", ["minio-server ==2025.01.20.14.49.07"]) / "minio"
 
 
 @functools.cache
 def helm3():
-    package = "kubernetes-helm ==3.19.0"
-    return cached("helm3", [package], lambda prefix: run(*python_module("conda_install", prefix, package))) / "bin/helm"
+    return _installed("helm3", ["kubernetes-helm ==3.19.0"]) / "helm"
 
 
 def tool(name):
