@@ -51,7 +51,7 @@ def test_a_pipeline_waits_for_the_verdict_on_its_own_annotation(ray, kube, statu
     with ray.package_installed(ray.workers[0]):
         ray.wait_for("Healthy", "False")
         code, out, _ = status("-A", "-ojson")
-        (finding,) = json.loads(out)["findings"]
+        (finding,) = [each for each in json.loads(out)["findings"] if each["namespace"] == ray.namespace]
         assert (code, finding["reason"], finding["cluster"]) == (1, "PackageMismatch", "demo")
         assert ray.workers[0].name in finding["culprits"]
 
