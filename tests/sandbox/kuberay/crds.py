@@ -36,6 +36,7 @@ _CLUSTER_STATUS = {
     "properties": {
         "state": _STRING,
         "desiredWorkerReplicas": _INTEGER,
+        "availableWorkerReplicas": _INTEGER,
         "readyWorkerReplicas": _INTEGER,
         "head": {
             "type": "object",

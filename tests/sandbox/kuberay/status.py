@@ -17,7 +17,9 @@ def next_status(cluster, pods, service, failure, now):
         status["state"] = "suspended" if suspended else "ready"
     status["head"] = _head(head, service)
     status["desiredWorkerReplicas"] = desired
-    status["readyWorkerReplicas"] = sum(_is_ready(pod) for pod in pods if pod is not head)
+    workers = [pod for pod in pods if pod is not head]
+    status["availableWorkerReplicas"] = sum(pod["status"].get("phase") == "Running" for pod in workers)
+    status["readyWorkerReplicas"] = sum(map(_is_ready, workers))
 
     conditions = {condition["type"]: condition for condition in status.get("conditions", [])}
     was_provisioned = conditions.get("RayClusterProvisioned", {}).get("status") == "True"
