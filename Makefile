@@ -11,9 +11,9 @@ help: ## list the targets
 demo: $(READY) ## break a real Ray cluster in a sandbox, and see the causes named
 	@PYTHONPATH=tests $(BIN)/python -m demo
 
-# The end-to-end tier mostly waits, so it runs in two processes, and the other tiers in a third.
+# One process for each lane of tests/conftest.py.
 test: lint ## lint, types, and every test that this machine can run
-	$(BIN)/pytest --numprocesses=3 --dist=loadgroup $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(PYTEST_ARGS)
 
 lint: $(READY) ## ruff, mypy and the import layers
 	$(BIN)/ruff check

@@ -1,11 +1,28 @@
+from pathlib import Path
+
 import pytest
 
 import sandbox
 
-# In the sandbox, beside the rest of the end-to-end tier.
-SECOND_LANE = ("test_network.py", "test_pod_setup.py", "test_processes.py")
-# They take the operator away, so they wait until the other process has left the sandbox.
-LAST = ("test_harmlessness.py", "test_lifecycle.py")
+# One process runs each lane, in order. Two cores carry only one test that starts many pods, so those are set
+# against tests that mostly wait, and the unit tests against the sandbox's start.
+LANES = {
+    "first": (
+        "e2e/test_diagnosis.py",  # it expects a cluster with no past
+        "e2e/test_monitoring.py",
+        "e2e/test_data.py",
+        "e2e/test_quiet.py",
+        "e2e/test_stories.py",
+        "e2e/test_any_pod.py",
+        "e2e",
+        # These take the operator away, so they wait until the other lane has left the sandbox.
+        "e2e/test_harmlessness.py",
+        "e2e/test_lifecycle.py",
+        "plain",
+    ),
+    "second": ("unit", "e2e/test_pod_setup.py", "e2e/test_processes.py", "e2e/test_network.py", "integration"),
+}
+PLACES = {part: (lane, turn) for lane, parts in LANES.items() for turn, part in enumerate(parts)}
 
 
 def pytest_report_header(config):
@@ -15,10 +32,13 @@ def pytest_report_header(config):
     return []
 
 
+def place_of(item):
+    path = item.path.relative_to(Path(__file__).parent)
+    return PLACES.get(str(path)) or PLACES[path.parts[0]]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each group keeps to one process, since its tests share one cluster."""
-    items.sort(key=lambda item: (item.path.name in LAST, item.path.name == "test_any_pod.py"))
+    items.sort(key=place_of)
     for item in items:
-        lane = "loopback" if item.path.parent.name != "e2e" else "second" if item.path.name in SECOND_LANE else "first"
-        item.add_marker(pytest.mark.xdist_group(lane))
+        item.add_marker(pytest.mark.xdist_group(place_of(item)[0]))

@@ -69,16 +69,15 @@ def test_a_pod_that_cannot_reach_the_controller(ray):
 def test_a_policy_that_allows_only_the_well_known_ports(ray):
     rule = f"ip saddr $ray ip daddr $ray {SYN} tcp dport != {{ 6379, 8265, 10002-10019 }} drop"
     with ray.applied(policy("ray-ports", "Ingress")), ray.firewall(rule):
-        message = ray.expect(PEERS, "PortsBlocked")
-    assert "between all pods, on the raylet's ports, part of the worker range (port 19999) and ephemeral" in message
+        where = "between all pods, on the raylet's ports, part of the worker range (port 19999) and ephemeral"
+        message = ray.expect(PEERS, "PortsBlocked", saying=where)
     assert "Suspect the NetworkPolicy ray-ports" in message
     ray.wait_until_healthy()
 
 
 def test_the_ephemeral_range_dropped_between_two_nodes(ray):
     with ray.firewall(*both_ways(on_node(ray, "node1"), on_node(ray, "node2"), f"{SYN} tcp dport 32768-60999")):
-        message = ray.expect(PEERS, "NodePairUnreachable")
-    assert "between node node1 and node node2" in message
+        message = ray.expect(PEERS, "NodePairUnreachable", saying="between node node1 and node node2")
     assert "ephemeral ports only" in message
     ray.wait_until_healthy()
 
@@ -87,20 +86,20 @@ def test_a_node_cut_off_from_the_others(ray):
     node = ray.pods_of("workers")[0]["spec"]["nodeName"]
     others = [pod for pod in ray.pods() if pod["spec"]["nodeName"] != node]
     with ray.firewall(*both_ways(on_node(ray, node), others)):
-        assert f"to and from node {node}, on every port" in ray.expect(PEERS, "NodeUnreachable")
+        ray.expect(PEERS, "NodeUnreachable", saying=f"to and from node {node}, on every port")
     ray.wait_until_healthy()
 
 
 def test_a_pod_that_rejects_connections_but_can_make_them(ray):
     culprit = ray.pods_of("workers")[0]
     with ray.firewall(f"ip saddr $ray ip daddr {addresses([culprit])} {SYN} reject with tcp reset"):
-        assert f"fail to {name_of(culprit)}" in ray.expect(PEERS, "PodUnreachable", culprit)
+        ray.expect(PEERS, "PodUnreachable", culprit, saying=f"fail to {name_of(culprit)}")
     ray.wait_until_healthy()
 
 
 def test_a_group_that_takes_no_connections(ray, spares):
     with ray.firewall(f"ip saddr $ray ip daddr {addresses(spares)} {SYN} drop"):
-        assert "fail to group spare" in ray.expect(PEERS, "GroupUnreachable")
+        ray.expect(PEERS, "GroupUnreachable", saying="fail to group spare")
     ray.wait_until_healthy()
 
 

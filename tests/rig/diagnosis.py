@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from urllib.parse import quote
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -33,7 +34,11 @@ class Diagnosis:
         return self.kube.kubectl(f"--namespace={self.namespace}", *args, **options)
 
     def resource(self):
-        return self.kube.get("raycluster", self.name, namespace=self.namespace)
+        return json.loads(self.kube.read(f"/apis/ray.io/v1/namespaces/{self.namespace}/rayclusters/{self.name}"))
+
+    def _list(self, kind, selector=""):
+        path = f"/api/v1/namespaces/{self.namespace}/{kind}?labelSelector={quote(selector)}"
+        return json.loads(self.kube.read(path))["items"]
 
     def all_conditions(self):
         return {each["type"]: each for each in self.resource().get("status", {}).get("conditions", [])}
@@ -75,12 +80,10 @@ class Diagnosis:
 
     def pods(self, node_type="head,worker"):
         selector = f"ray.io/cluster={self.name},ray.io/node-type in ({node_type})"
-        pods = self.kube.get("pods", namespace=self.namespace, selector=selector)["items"]
-        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        return [pod for pod in self._list("pods", selector) if "deletionTimestamp" not in pod["metadata"]]
 
     def events(self):
-        events = self.kube.get("events", namespace=self.namespace)["items"]
-        ours = [event for event in events if event["source"].get("component") == "rayvitals"]
+        ours = [event for event in self._list("events") if event["source"].get("component") == "rayvitals"]
         return [event for event in ours if event["involvedObject"]["name"] == self.name]
 
     def status_writes(self):

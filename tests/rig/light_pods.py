@@ -32,9 +32,7 @@ class LightRay(SandboxRay):
 def heads(sandbox, clusters):
     """By their clusters' namespace and name."""
     wanted = {(each.namespace, each.name) for each in clusters}
-    pods = json.loads(sandbox.kubectl("get", "pods", "-A", "--selector=ray.io/node-type=head", "--output=json"))[
-        "items"
-    ]
+    pods = json.loads(sandbox.read("/api/v1/pods?labelSelector=ray.io/node-type=head"))["items"]
     found = {(pod["metadata"]["namespace"], pod["metadata"]["labels"]["ray.io/cluster"]): pod for pod in pods}
     return {key: found[key] for key in wanted & found.keys()}
 

@@ -59,7 +59,7 @@ class SandboxRay(Diagnosis):
         def all_ready():
             pods = self.pods("head") + self.pods_of("workers")
             assert len(pods) == count
-            assert all(map(is_ready, pods)), self.kubectl("get", "pods")
+            assert all(map(is_ready, pods)), [(name_of(pod), pod["status"]) for pod in pods if not is_ready(pod)]
             return pods
 
         return wait_for(f"{count} Ready Ray pods", all_ready, timeout, interval=1)
@@ -95,7 +95,7 @@ class SandboxRay(Diagnosis):
         return self.kube.exec(self.namespace, name_of(pod), *argv, container=pod["spec"]["containers"][0]["name"])
 
     def metrics(self):
-        return self.kube.kubectl("get", "--raw", METRICS)
+        return self.kube.read(METRICS)
 
     def run_task_on_every_node(self):
         """Returns the names of the pods that ran it."""
@@ -163,7 +163,7 @@ class SandboxRay(Diagnosis):
         self.patch_spec("workerGroupSpecs", kept)
         self.kubectl("delete", "pods", f"--selector=ray.io/group in ({','.join(names)})", "--wait=false")
 
-    def expect(self, condition, reason, *culprits, status="False"):
+    def expect(self, condition, reason, *culprits, status="False", saying=""):
         """Waits until the condition names these pods and no other worker. Healthy and the metrics must agree."""
         names = set(map(name_of, culprits))
         everyone = names | set(map(name_of, self.workers))
@@ -172,6 +172,7 @@ class SandboxRay(Diagnosis):
             found = self.conditions().get(condition, {})
             assert (found.get("status"), found.get("reason")) == (status, reason), found
             assert {name for name in everyone if name in found["message"]} == names, found
+            assert saying in found["message"]
             return found["message"]
 
         message = wait_for(f"{condition} to say {reason}", names_them, timeout=120, interval=0.5)

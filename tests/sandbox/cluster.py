@@ -3,7 +3,7 @@
 import json
 import os
 
-from sandbox import processes
+from sandbox import layout, processes, reading
 from sandbox.conda import tools_folder
 from sandbox.credentials import kubeconfig_path
 from sandbox.kuberay.crds import custom_resource_definitions
@@ -11,9 +11,14 @@ from sandbox.waiting import wait_for
 
 
 class Cluster:
-    def __init__(self, workdir, enter_network=()):
+    def __init__(self, workdir, network=None):
         self.workdir = workdir
-        self.enter_network = enter_network
+        self.network = network
+
+    @property
+    def enter_network(self):
+        """The words that run a command in it."""
+        return layout.in_network(self.network) if self.network else []
 
     @property
     def kubeconfig(self):
@@ -48,6 +53,10 @@ class Cluster:
         args += [f"--namespace={namespace}"] if namespace else []
         args += [f"--selector={selector}"] if selector else []
         return json.loads(self.kubectl("get", kind, *args, "--output=json"))
+
+    def read(self, path):
+        """As `kubectl get --raw`, and cheap enough to poll."""
+        return reading.read(self.kubeconfig, self.network, path)
 
     def apply(self, *manifests):
         self.kubectl("apply", "--filename=-", stdin=_as_list(manifests))

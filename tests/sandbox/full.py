@@ -38,7 +38,7 @@ class Sandbox(Cluster):
             on_failure.pop_all()
         self._door = f"/proc/{layout.DOOR.read_text()}"
         self._nodes = {node.name: node for node in layout.existing_nodes()}
-        self.enter_network = layout.in_network(f"{self._door}/root{layout.CONTROL_NETWORK}")
+        self.network = f"{self._door}/root{layout.CONTROL_NETWORK}"
         return self
 
     def __exit__(self, *_):
@@ -69,7 +69,9 @@ class Sandbox(Cluster):
         self.helm(
             "upgrade", "--install", "rayvitals", REPOSITORY / "helm" / "rayvitals",
             "--namespace=rayvitals", "--create-namespace", "--wait",
-            f"--set=image.repository={repository}", f"--set-string=image.tag={tag}", *helm_args,
+            f"--set=image.repository={repository}", f"--set-string=image.tag={tag}",
+            # All pods share this machine's cores, and a starved webhook lets pods in without the probe.
+            "--set=webhook.resources.requests.cpu=500m", *helm_args,
         )  # fmt: skip
 
     def publish_ray_variant(self, tag, node, marker):

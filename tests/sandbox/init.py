@@ -19,7 +19,7 @@ from sandbox.conda import tools_folder
 from sandbox.controllers import start_controllers, start_kuberay
 from sandbox.debian import overlay_debian_tools
 from sandbox.image_store import image_store
-from sandbox.layout import CONTROL_IP, CONTROL_NETWORK, PRIVATE, READY, READY_LINE, WORKDIR, Node, in_network
+from sandbox.layout import CONTROL_IP, CONTROL_NETWORK, PRIVATE, READY, READY_LINE, WORKDIR, Node
 from sandbox.network import create_networks
 from sandbox.node import start_node
 from sandbox.processes import Daemons, python_module, run
@@ -61,7 +61,7 @@ def bring_up(nodes):
     tools.result()
 
     progress("Starting etcd, the API server, the controllers and CoreDNS")
-    cluster = Cluster(WORKDIR, in_network(CONTROL_NETWORK))
+    cluster = Cluster(WORKDIR, CONTROL_NETWORK)
     daemons = Daemons(WORKDIR, prefix=cluster.enter_network)
     # Aggregator routing lets the API server call a webhook's pods without a kube-proxy of its own.
     flags = ("--enable-aggregator-routing", "--kubelet-preferred-address-types=InternalIP")

@@ -1,10 +1,9 @@
 """Just enough of a Kubernetes client for the stand-in: JSON over one connection."""
 
-import base64
 import http.client
 import json
-import ssl
-from urllib.parse import urlsplit
+
+from sandbox.reading import connect
 
 
 class Refused(Exception):
@@ -13,11 +12,7 @@ class Refused(Exception):
 
 class Api:
     def __init__(self, kubeconfig):
-        settings = json.loads(kubeconfig.read_text())
-        cluster, user = settings["clusters"][0]["cluster"], settings["users"][0]["user"]
-        trust = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
-        self._connection = http.client.HTTPSConnection(urlsplit(cluster["server"]).netloc, context=trust, timeout=60)
-        self._headers = {"Authorization": f"Bearer {user['token']}", "Content-Type": "application/json"}
+        self._connection, self._headers = connect(kubeconfig)
 
     def list(self, api_version, kind, selector=""):
         """The objects of every namespace."""
