@@ -46,6 +46,9 @@ def broken(shared_ray):
     head_service = f"demo-head-svc.{ray.namespace}.svc.cluster.local"
     installing = {"command": ["sleep infinity"]}  # the Ray container runs, with its environment, but no Ray
     groups = [
+        # First, while their node has room.
+        on_the_node_s_network(ray, "host1", 8081),
+        on_the_node_s_network(ray, "host2", 8082),
         ray.group("loopback", hostname="trainer", hostAliases=[{"ip": "127.0.1.1", "hostnames": ["trainer"]}]),
         ray.group("nccl", idle=False, container=installing | env(NCCL_SOCKET_IFNAME="ens5")),
         ray.group("proxy", idle=False, container=installing | env(http_proxy="http://user:hunter2@127.0.0.1:9")),
@@ -56,8 +59,6 @@ def broken(shared_ray):
         ray.group("slow", **resolver(UNUSED_ADDRESS, DNS_IP, timeout=2)),
         ray.group("astray", idle=False, params={"node-ip-address": "127.0.0.2"}),
         ray.group("flaky", **resolver(DNS_IP, timeout=1)),
-        on_the_node_s_network(ray, "host1", 8081),
-        on_the_node_s_network(ray, "host2", 8082),
     ]
 
     def enforce(level):

@@ -148,8 +148,10 @@ class SandboxRay(Diagnosis):
 
         def started():
             pods = [pod for group in groups for pod in self.pods_of(group["groupName"])]
-            is_whole = len(pods) == sum(group["replicas"] for group in groups)
-            return is_whole and all("podIP" in pod["status"] for pod in pods) and pods
+            assert len(pods) == sum(group["replicas"] for group in groups), list(map(name_of, pods))
+            for pod in pods:
+                assert "podIP" in pod["status"], (name_of(pod), pod["status"].get("conditions"))
+            return pods
 
         for group in groups:
             self.patch_spec("workerGroupSpecs/-", group)
@@ -168,23 +170,27 @@ class SandboxRay(Diagnosis):
         names = set(map(name_of, culprits))
         everyone = names | set(map(name_of, self.workers))
 
+        labels = {"condition": condition, "reason": reason, "severity": "error" if status == "False" else "warning"}
+
         def names_them():
-            found = self.conditions().get(condition, {})
+            conditions = self.conditions()
+            found = conditions.get(condition, {})
             assert (found.get("status"), found.get("reason")) == (status, reason), found
             assert {name for name in everyone if name in found["message"]} == names, found
-            assert saying in found["message"]
+            assert saying in found["message"], found
+            assert status != "False" or conditions["Healthy"]["status"] == "False"
+            metrics = self.metrics()
+            assert ({"condition": condition, "status": status.lower()}, 1) in self.samples(
+                metrics, "rayvitals_condition"
+            )
+            findings = self.samples(metrics, "rayvitals_findings")
+            assert status == "Unknown" or (labels, 1) in findings, (findings, found)
             return found["message"]
 
         message = wait_for(f"{condition} to say {reason}", names_them, timeout=120, interval=0.5)
         print(message)
-        metrics = self.metrics()
-        assert ({"condition": condition, "status": status.lower()}, 1) in self.samples(metrics, "rayvitals_condition")
         if status != "Unknown":
-            labels = {"condition": condition, "reason": reason, "severity": "error" if status == "False" else "warning"}
-            assert (labels, 1) in self.samples(metrics, "rayvitals_findings")
             wait_for("its Event", lambda: ("Warning", reason) in [(e["type"], e["reason"]) for e in self.events()])
-        if status == "False":
-            assert self.conditions()["Healthy"]["status"] == "False"
         return message
 
     @contextlib.contextmanager

@@ -71,7 +71,7 @@ class Sandbox(Cluster):
             "--namespace=rayvitals", "--create-namespace", "--wait",
             f"--set=image.repository={repository}", f"--set-string=image.tag={tag}",
             # All pods share this machine's cores, and a starved webhook lets pods in without the probe.
-            "--set=webhook.resources.requests.cpu=500m", *helm_args,
+            "--set=webhook.resources.requests.cpu=250m", *helm_args,
         )  # fmt: skip
 
     def publish_ray_variant(self, tag, node, marker):
