@@ -26,6 +26,10 @@ def disk(role="temp", path="/tmp/ray", used=10, capacity=100 * GIB, **fields):
     return Disk(role=role, path=path, capacity=capacity, available=capacity * (100 - used) // 100, **fields)
 
 
+def edge_to(target, **fields):
+    return Edge(target.peer, target.kind, target.address, target.port, target.protocol, **fields)
+
+
 class Cluster:
     """Pods are named head, w1, w2 and so on, an hour old, and by default each on a node of its own."""
 
@@ -79,7 +83,7 @@ class Cluster:
         for name, (report, _) in self.reports.items():
             source = self.pods[name]
             targets = planner.plan(source, report, NOW).targets
-            edges = (Edge(**dict(to), outcome=outcome(source, self.pods[to.peer], to), lasted=600) for to in targets)
+            edges = (edge_to(to, outcome=outcome(source, self.pods[to.peer], to), lasted=600) for to in targets)
             self.report(name, edges=tuple(edges))
         return self
 
@@ -137,7 +141,7 @@ class Cluster:
     def fail(self, source, peer, outcome="timeout", lasted=10, gcs=False):
         """Sets the outcome of all the source's edges to the peer's GCS, or to the rest of the peer."""
         targets = gcs_targets(self.state()) if gcs else offered_by(self.pods[peer], self.reports[peer].report)
-        edges = [Edge(**dict(target), outcome=outcome, lasted=lasted) for target in targets]
+        edges = [edge_to(target, outcome=outcome, lasted=lasted) for target in targets]
         others = [each for each in self.reports[source].report.edges if (each.peer, each.is_to_gcs) != (peer, gcs)]
         return self.report(source, edges=(*others, *edges))
 

@@ -1,7 +1,6 @@
 """The controller with 500 and with 5,000 simulated pods in 200 clusters, on a real API server."""
 
 import asyncio
-import asyncio.sslproto
 import re
 import time
 
@@ -31,7 +30,7 @@ async def measure(kube, operator, count):
         assert time.monotonic() - start < 600, simulation.answers
         await asyncio.sleep(5)
     settled = time.monotonic() - start
-    await asyncio.sleep(10)
+    await asyncio.sleep(30)  # for the last status writes
 
     simulation.answers.clear()
     start, spent, writes = time.monotonic(), cpu_seconds(controller.pid), len(kube.audit_events())

@@ -7,7 +7,6 @@ import json
 import random
 import resource
 import ssl
-import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -133,18 +132,24 @@ class Simulation:
         }
 
     async def _probe(self, address, head, token):
-        plan, headers = {}, {"Authorization": f"Bearer {token}"}
+        plan, pause, headers = {}, 1, {"Authorization": f"Bearer {token}"}
         await asyncio.sleep(random.uniform(0, INTERVAL))
         # Each keeps a connection of its own, as a real one does.
         async with aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._tls, keepalive_timeout=60)
         ) as session:
             while True:
-                start, report = time.monotonic(), self._report(address, head, plan)
                 try:
-                    async with session.post(self._reports, json=report, headers=headers) as answer:
-                        self.answers[answer.status] += 1
-                        plan = await answer.json() if answer.ok else plan
+                    async with session.post(
+                        self._reports, json=self._report(address, head, plan), headers=headers
+                    ) as answer:
+                        outcome, plan = answer.status, await answer.json() if answer.ok else plan
                 except aiohttp.ClientError as error:
-                    self.answers[type(error).__name__] += 1
-                await asyncio.sleep(INTERVAL - (time.monotonic() - start))
+                    outcome = type(error).__name__
+                self.answers[outcome] += 1
+                if outcome == 200:
+                    pause = 1
+                    await asyncio.sleep(INTERVAL)
+                else:
+                    await asyncio.sleep(pause * random.uniform(1, 1.25))
+                    pause = min(2 * pause, INTERVAL)

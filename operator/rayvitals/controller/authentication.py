@@ -1,5 +1,6 @@
 """Tells which pod a token belongs to. What is plainly wrong is refused without troubling the API server."""
 
+import asyncio
 import base64
 import hashlib
 import json
@@ -19,6 +20,9 @@ MAX_TOKENS = 50_000
 REVIEW_LIFETIME = 600
 TOKEN_LIFETIME = 3600
 REVIEWS_PER_SECOND = 200
+# After a restart every pod asks at once. Unbounded, they would hold up every other call to the API.
+PARALLEL_REVIEWS = 48
+PATIENCE = 5  # a probe waits for twice as long
 PAUSE_AFTER_FORGERY = 2
 
 POD_UID = "authentication.kubernetes.io/pod-uid"
@@ -55,6 +59,7 @@ class Authenticator:
         self._once_genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, TOKEN_LIFETIME)
         self._suspects: TTLCache[tuple[str, str], bool] = TTLCache(MAX_TOKENS, PAUSE_AFTER_FORGERY)
         self._reviews = AsyncLimiter(REVIEWS_PER_SECOND, 1)
+        self._turns = asyncio.Semaphore(PARALLEL_REVIEWS)
 
     async def pod_uid(self, token: str, sender: str) -> str:
         pod = claimed_pod(token, time.time())
@@ -80,9 +85,13 @@ class Authenticator:
         if (sender, pod) in self._suspects or not self._reviews.has_capacity():
             raise TooManyReviews
         self._suspects[sender, pod] = True
-        await self._reviews.acquire()
         spec = {"token": token, "audiences": [names.TOKEN_AUDIENCE]}
-        status = (await self._kube.create(resources.TOKEN_REVIEWS, None, {"spec": spec}))["status"]
+        try:
+            async with self._reviews, asyncio.timeout(PATIENCE) as waiting, self._turns:
+                waiting.reschedule(None)
+                status = (await self._kube.create(resources.TOKEN_REVIEWS, None, {"spec": spec}))["status"]
+        except TimeoutError:
+            raise TooManyReviews from None
         if not status.get("authenticated") or status["user"].get("extra", {}).get(POD_UID) != [pod]:
             raise Refused("the API server does not accept the token")
         self._suspects.pop((sender, pod), None)

@@ -58,7 +58,7 @@ class Evaluator:
             await asyncio.sleep(TICK)
 
     def _take_turn(self, uid: str) -> None:
-        cluster, started = self._store.clusters.get(uid), time.monotonic()
+        cluster, started, spent = self._store.clusters.get(uid), time.monotonic(), time.thread_time()
         if cluster is None or cluster.deleting:
             self._pacer.forget(uid)
             for table in (self._steadiers, self._reviewers, self.planners, self.evaluations):
@@ -69,7 +69,7 @@ class Evaluator:
         except Exception:  # a bug that one cluster trips must not blind the others
             telemetry.EVALUATION_ERRORS.inc()
             log.exception("Could not judge a cluster", extra={"cluster": str(cluster)})
-        self._pacer.note_evaluation(uid, started, time.monotonic())
+        self._pacer.note_evaluation(uid, started, time.thread_time() - spent)
 
     def _is_covered(self, cluster: RayCluster, policy: Policy) -> bool:
         label = self._store.inject_label(cluster.namespace)

@@ -3,6 +3,7 @@
 import asyncio
 import asyncio.sslproto
 import functools
+import gc
 import logging
 
 from rayvitals.controller import sync
@@ -20,15 +21,19 @@ from rayvitals.runtime.options import ControllerOptions
 log = logging.getLogger(__name__)
 
 # Each probe keeps a connection open, and asyncio would give every one a read buffer of 256 KiB.
-TLS_READ_BUFFER = 16 * 1024
+TLS_READ_BUFFER = 4 * 1024
+# Reports live for ten seconds and hold no cycles. With the default, walking them takes a third of the time.
+GC_THRESHOLDS = (20_000, 2, 2)
 
 
 async def run(options: ControllerOptions) -> None:
     asyncio.sslproto.SSLProtocol.max_size = TLS_READ_BUFFER
+    gc.set_threshold(*GC_THRESHOLDS)
     async with client.connect() as kube:
         store, identity = Store(), tls.Identity()
         syncer = sync.Sync(kube, store, options.resync_interval)
-        evaluator = Evaluator(store, StatusWriter(kube, store), options, identity)
+        writer = StatusWriter(kube, store)
+        evaluator = Evaluator(store, writer, options, identity)
         reports = ReportServer(store, Authenticator(kube, store.pods.owners), evaluator.planners)
         registry = telemetry.new_registry("controller")
         registry.register(ClusterMetrics(evaluator.evaluations, per_pod=options.pod_metrics))
@@ -58,3 +63,4 @@ async def run(options: ControllerOptions) -> None:
                 )
             finally:
                 syncer.stop()
+                writer.stop()

@@ -3,7 +3,7 @@
 # Soon after a change, a failure that is being confirmed or a grace period may run out at any moment.
 SHORTEST, LONGEST = 1.0, 10.0
 SHARE_OF_QUIET = 0.1
-MOST_OF_THE_TIME = 0.25  # for one cluster, however large and however often it changes
+MOST_OF_THE_TIME = 0.25  # for the clusters that are changing, however large they are and however many
 
 
 class Pacer:
@@ -11,19 +11,26 @@ class Pacer:
         self._due: dict[str, float] = {}
         self._not_before: dict[str, float] = {}
         self._changed_at: dict[str, float] = {}
+        self._costs: dict[str, float] = {}  # of the clusters that are judged more often than at rest
 
     def note_change(self, uid: str, now: float) -> None:
         self._changed_at[uid] = now
         self._due[uid] = self._not_before.get(uid, now)
 
-    def note_evaluation(self, uid: str, started: float, ended: float) -> None:
+    def note_evaluation(self, uid: str, started: float, cost: float) -> None:
+        """`cost` is in seconds of CPU."""
         interval = min(max(SHORTEST, SHARE_OF_QUIET * (started - self._changed_at[uid])), LONGEST)
-        self._not_before[uid] = started + (ended - started) / MOST_OF_THE_TIME
+        if interval < LONGEST:
+            self._costs[uid] = cost
+        else:
+            self._costs.pop(uid, None)
+        crowding = min(sum(self._costs.values()) / MOST_OF_THE_TIME, LONGEST)
+        self._not_before[uid] = started + max(cost / MOST_OF_THE_TIME, crowding)
         self._due[uid] = max(self._not_before[uid], started + interval)
 
     def due(self, now: float) -> list[str]:
         return [uid for uid, at in self._due.items() if at <= now]
 
     def forget(self, uid: str) -> None:
-        for table in (self._due, self._not_before, self._changed_at):
+        for table in (self._due, self._not_before, self._changed_at, self._costs):
             table.pop(uid, None)

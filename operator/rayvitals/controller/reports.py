@@ -1,5 +1,6 @@
 """Takes a probe's report and answers with its plan. The token alone says which pod the report is about."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Mapping
@@ -37,11 +38,11 @@ class ReportServer:
         self._authenticator = authenticator
         self._planners = planners
         self._last_tried: TTLCache[str, bool] = TTLCache(MAX_PODS, MIN_INTERVAL)
-        self.app = web.Application(client_max_size=MAX_REPORT)
+        self.app = web.Application()
         self.app.router.add_post("/v1/reports", self._count)
         telemetry.start_at_zero(telemetry.REPORTS, ((outcome,) for outcome in OUTCOMES.values()))
 
-    async def _count(self, request: web.Request) -> web.Response:
+    async def _count(self, request: web.Request) -> web.StreamResponse:
         try:
             response = await self._handle(request)
         except web.HTTPException as refusal:
@@ -50,19 +51,19 @@ class ReportServer:
         telemetry.REPORTS.labels("accepted").inc()
         return response
 
-    async def _handle(self, request: web.Request) -> web.Response:
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
         pod_uid = await self._authenticate(request)
         if pod_uid in self._last_tried:
             raise web.HTTPTooManyRequests(text="reports come too often")
         self._last_tried[pod_uid] = True
-        report = _parse(await request.read())
+        report = _parse(await _read(request))
         member = self._store.pods.get(pod_uid)
         planner = self._planners.get(self._store.pods.owners.get(pod_uid, ""))
         if member is None or planner is None:
             raise web.HTTPServiceUnavailable(text="the pod's RayCluster is not known, or is being deleted")
         now = time.time()
         plan = planner.plan(member, self._store.receive(pod_uid, report, now), now)
-        return web.Response(text=plan.model_dump_json(), content_type="application/json")
+        return await _send(request, plan.model_dump_json().encode())
 
     async def _authenticate(self, request: web.Request) -> str:
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -78,7 +79,28 @@ class ReportServer:
             raise web.HTTPServiceUnavailable(text="the token could not be reviewed") from None
 
 
-def _parse(body: bytes) -> Report:
+# aiohttp keeps each connection's last request and response, so these two leave the bodies out of them.
+async def _read(request: web.Request) -> bytearray:
+    body = bytearray()
+    try:
+        async for chunk in request.content.iter_any():
+            body += chunk
+            if len(body) > MAX_REPORT:
+                raise web.HTTPRequestEntityTooLarge(MAX_REPORT, len(body))
+    except ConnectionError:
+        raise web.HTTPServiceUnavailable(text="the connection was lost") from None
+    return body
+
+
+async def _send(request: web.Request, body: bytes) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": str(len(body))})
+    with contextlib.suppress(ConnectionError):  # the probe has given up waiting
+        await response.prepare(request)
+        await response.write_eof(body)
+    return response
+
+
+def _parse(body: bytearray) -> Report:
     try:
         return Report.model_validate_json(body)
     except pydantic.ValidationError as error:

@@ -35,6 +35,10 @@ class StatusWriter:
         if cluster.uid not in self._writing and conditions.differ(cluster, wanted):
             self._writing[cluster.uid] = asyncio.create_task(self._write(cluster, verdicts, wanted, now))
 
+    def stop(self) -> None:
+        for task in self._writing.values():
+            task.cancel()
+
     async def _write(self, cluster: RayCluster, verdicts: list[Verdict], wanted: list[Json], now: float) -> None:
         try:
             async with self._turns:

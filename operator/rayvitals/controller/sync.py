@@ -41,11 +41,14 @@ class Sync:
         self._watch: asyncio.Task[None] | None = None
         self._next_list = 0.0
         self._may_have_missed = False
+        self._is_relisting = False
         self.has_listed = asyncio.Event()
 
     async def step(self) -> None:
         """KubeRay's CRDs may come after us, or go."""
-        if self._may_have_missed:
+        if self._is_relisting:  # kopf's list of thousands of pods takes several steps, and one of ours will do
+            self._is_relisting, self._may_have_missed = False, True
+        elif self._may_have_missed:
             self._may_have_missed, self._next_list = False, 0.0
         if len(self._served) == len(SELECTORS) and time.monotonic() < self._next_list:
             return
@@ -82,7 +85,7 @@ class Sync:
     def _on_event(self, resource: Resource, item: Json, change: watching.Change) -> None:
         uid = item["metadata"]["uid"]
         self._newer_than_list.add(uid)
-        self._may_have_missed |= change is watching.Change.LISTED
+        self._is_relisting |= change is watching.Change.LISTED
         if change is watching.Change.GONE:
             self._remove(resource, uid)
         else:

@@ -14,6 +14,7 @@ from typing import Any
 
 import kopf
 
+from rayvitals.kube.client import PAGE_SIZE
 from rayvitals.kube.credentials import is_in_cluster
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
@@ -125,6 +126,9 @@ def _settings() -> kopf.OperatorSettings:
     settings.persistence.finalizer = names.PREFIX + "never-set"  # or it strips other kopf operators' finalizers
     settings.scanning.disabled = True  # it misses late CRDs, so the caller looks for them
     settings.watching.server_timeout = 240
+    # Or a list would hold every pod at once, at 70 KiB each, and the process would never give that back.
+    settings.watching.chunk_size = PAGE_SIZE
+    settings.queueing.idle_timeout = 0.1
     settings.networking.connect_timeout = 10
     settings.networking.error_backoffs = itertools.repeat(2)
     settings.process.ultimate_exiting_timeout = None  # or it kills the process some minutes after a crash

@@ -16,7 +16,7 @@ from rayvitals.kube.resources import Resource
 from rayvitals.model.base import Json
 
 TIMEOUT = 20
-PAGE_SIZE = 200
+PAGE_SIZE = 100
 
 
 class ApiError(Exception):

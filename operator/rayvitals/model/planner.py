@@ -1,18 +1,18 @@
 """What each probe is to do next."""
 
-from collections.abc import Iterator
-
 from rayvitals.model import copies
 from rayvitals.model.addresses import is_loopback
 from rayvitals.model.data_planner import DataPlanner
 from rayvitals.model.mesh import Mesh
 from rayvitals.model.report import DEFAULT_TEMP_DIR, Plan, Report
-from rayvitals.model.sections.network import Target
+from rayvitals.model.sections.network import PortKind, Protocol, Target
 from rayvitals.model.state import ClusterState, Member
 
 # In a narrower range, the two ports that the probe borrows could be the ones that Ray runs out of.
 MIN_WORKER_PORTS = 50
 CANDIDATES = 16
+
+Offer = tuple[PortKind, str, int, Protocol]  # with an address and a port
 
 
 def ports_to_borrow(member: Member) -> tuple[tuple[int, ...], ...]:
@@ -29,12 +29,12 @@ def ray_address(member: Member, report: Report | None) -> str:
     return advertised if advertised and advertised in member.addresses else member.addresses[0]
 
 
-def _grpc(member: Member) -> str:
+def _grpc(member: Member) -> Protocol:
     # A plain-text greeting to a TLS port would put an error in Ray's log every round.
     return "tcp" if member.ray.uses_tls else "grpc"
 
 
-def ports_of(peer: Member, report: Report) -> list[tuple[str, str, int, str]]:
+def ports_of(peer: Member, report: Report) -> list[Offer]:
     address = ray_address(peer, report)
     raylet_ports = report.wiring.raylet_ports if report.wiring else ()
     return [
@@ -45,12 +45,9 @@ def ports_of(peer: Member, report: Report) -> list[tuple[str, str, int, str]]:
     ]
 
 
-def offered_by(peer: Member, report: Report) -> Iterator[Target]:
+def offered_by(peer: Member, report: Report) -> list[Target]:
     """The ports of a pod that may be dialled: its probe's and its raylet's, and so never a job's."""
-    for kind, address, port, protocol in ports_of(peer, report):
-        yield Target.model_validate(
-            {"peer": peer.id, "kind": kind, "address": address, "port": port, "protocol": protocol}
-        )
+    return [Target(peer.id, *offer) for offer in ports_of(peer, report)]
 
 
 def kinds_offered_by(peer: Member, report: Report) -> set[str]:
@@ -66,10 +63,9 @@ def gcs_targets(state: ClusterState) -> list[Target]:
     head = state.head
     if not (head and head.addresses and head.ray.gcs_port):
         return []
-    addresses = [("gcs", ray_address(head, state.report_of(head)))]
+    addresses: list[tuple[PortKind, str]] = [("gcs", ray_address(head, state.report_of(head)))]
     addresses += [("service", service.addresses[0]) for service in state.services[:1] if service.addresses]
-    fields = {"peer": head.id, "port": head.ray.gcs_port, "protocol": _grpc(head)}
-    return [Target.model_validate({**fields, "kind": kind, "address": address}) for kind, address in addresses]
+    return [Target(head.id, kind, address, head.ray.gcs_port, _grpc(head)) for kind, address in addresses]
 
 
 def needs_own_hostname(member: Member) -> bool:
@@ -119,7 +115,7 @@ class Planner:
 
     def _targets(self, peer: Member, own_report: Report) -> list[Target]:
         if heard := self._state.report_of(peer):
-            return list(offered_by(peer, heard))
+            return offered_by(peer, heard)
         # A silent peer may be cut off. But a port that refuses has been given up, and a job may take it next.
         # And a frozen probe's backlog would fill, and then look like a firewall.
         return [

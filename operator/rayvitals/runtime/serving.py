@@ -16,6 +16,8 @@ from rayvitals.kube.client import ApiError
 log = logging.getLogger(__name__)
 
 RETRY_INTERVAL = 1.0
+# asyncio accepts this many at once, and a TLS handshake holds 100 KiB until it is done.
+BACKLOG = 128
 
 
 class CannotListen(Exception):
@@ -30,7 +32,7 @@ async def listening(
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, host, port, ssl_context=tls, backlog=1024).start()
+            await web.TCPSite(runner, host, port, ssl_context=tls, backlog=BACKLOG).start()
         except OSError as error:
             raise CannotListen(f"cannot listen on port {port}: {error.strerror}") from error
         yield

@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 import specs
@@ -24,7 +26,7 @@ def test_the_cluster_s_figure_is_its_worst_pod_s():
     filling = disk(used=75, trends=[Trend(span=40, earlier=GIB, later=2 * GIB)])
     cluster = Cluster().disks("w1", filling).report("w2", lookups=[Lookup(name=HEAD_NAME, outcome="ok", took=0.3)])
     edges = cluster.reports["w3"].report.edges
-    cluster.report("w3", edges=[edge.model_copy(update={"round_trip": 0.01 * n}) for n, edge in enumerate(edges[:3])])
+    cluster.report("w3", edges=[dataclasses.replace(edge, round_trip=0.01 * n) for n, edge in enumerate(edges[:3])])
     series = scraped(cluster)
     assert series["scratch_headroom_bytes", "ray"] == series["pod_scratch_headroom_bytes", "w1", "ray"] == 20 * GIB
     assert series["pod_scratch_headroom_ratio", "w2", "ray"] == pytest.approx(0.85)

@@ -1,5 +1,7 @@
 import itertools
 
+import pytest
+
 from rayvitals.controller.pacing import Pacer
 
 
@@ -10,7 +12,7 @@ def turns(changes, cost, seconds=200):
             pacer.note_change("a", now)
         if pacer.due(now):
             taken.append(now)
-            pacer.note_evaluation("a", now, now + cost)
+            pacer.note_evaluation("a", now, cost)
     return taken
 
 
@@ -23,3 +25,21 @@ def test_a_cluster_is_watched_after_a_change_and_then_rests():
 
 def test_a_large_cluster_that_keeps_changing_leaves_time_for_the_others():
     assert turns(range(200), cost=1) == list(range(0, 200, 4))
+
+
+def test_many_changing_clusters_share_that_time_and_those_at_rest_delay_none():
+    pacer, clusters = Pacer(), [str(number) for number in range(100)]
+
+    def judged_at(now):
+        due = pacer.due(now)
+        for uid in due:
+            pacer.note_evaluation(uid, now, 1 / 80)
+        return due
+
+    for uid in clusters:
+        pacer.note_change(uid, 0)
+    assert sum(len(judged_at(now)) for now in range(50)) / 80 == pytest.approx(50 / 4, rel=0.1)
+    for now in range(50, 200):
+        judged_at(now)
+    pacer.note_change("0", 200)
+    assert all("0" in judged_at(now) for now in range(200, 205))

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from builders import NOW, Cluster
+from builders import NOW, Cluster, edge_to
 from rayvitals.model.policy import Policy
-from rayvitals.model.sections.network import Edge, Hostname, Wiring
+from rayvitals.model.sections.network import Hostname, Wiring
 from rayvitals.oneshot import nodes
 from rayvitals.oneshot.inquiry import Inquiry
 
@@ -42,7 +42,7 @@ class Nodes:
     def dial(self, is_blocked=lambda source, target: False):
         for id_, plan in dict(self.inquiry.plans(NOW)).items():
             outcomes = {to: "timeout" if is_blocked(id_, to) else "ok" for to in plan.targets}
-            self.answer(id_, edges=tuple(Edge(**dict(to), outcome=how, lasted=60) for to, how in outcomes.items()))
+            self.answer(id_, edges=tuple(edge_to(to, outcome=how, lasted=60) for to, how in outcomes.items()))
         return self
 
     def waits(self, after=0):

@@ -6,6 +6,7 @@ import subprocess
 import threading
 
 import pytest
+from pydantic import TypeAdapter
 
 from rayvitals.model.sections.network import Edge, Endpoint, Lookup, Wiring
 from rayvitals_probe import processes, views
@@ -109,7 +110,7 @@ def test_an_expired_plan_is_not_dialled_but_its_failures_are_remembered(echo_por
     check = EdgeCheck(reserved=())
 
     def outcomes(plan):
-        return {edge.peer: edge.outcome for edge in map(Edge.model_validate, check(plan).facts)}
+        return {edge.peer: edge.outcome for edge in map(TypeAdapter(Edge).validate_python, check(plan).facts)}
 
     assert outcomes(Plan(targets=targets)) == {"up": "ok", "down": "refused"}
     for _ in range(2):

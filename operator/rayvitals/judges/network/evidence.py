@@ -36,7 +36,7 @@ class Evidence:
         self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
         self._own_gcs = self._own_gcs_edge()
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
-        self._offered: dict[str, list[tuple[str, str, int, str]]] = {}
+        self._offered: dict[str, list[planner.Offer]] = {}
         self._young = {id_ for id_, member in state.members.items() if state.age_of(member) < grace.NETWORK_GRACE}
         for dial in self._dials(are_ok=False):
             if self._is_current(dial):

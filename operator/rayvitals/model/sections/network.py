@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -23,18 +24,25 @@ class Hostname(Frozen):
     foreign: Words = ()  # those that none of the pod's interfaces has
 
 
-class Target(Frozen):
+PortKind = Literal["gcs", "service", "raylet", "worker", "ephemeral", "other-family"]
+Protocol = Literal["tcp", "grpc", "echo", "full-echo"]
+
+
+# Each pod has dozens, and a model takes ten times the memory. The report that holds them validates them.
+@dataclass(frozen=True, slots=True)
+class Target:
     peer: Word  # a member's id
-    kind: Literal["gcs", "service", "raylet", "worker", "ephemeral", "other-family"]
+    kind: PortKind
     address: Word
     port: Port
-    protocol: Literal["tcp", "grpc", "echo", "full-echo"]
+    protocol: Protocol
 
     @property
     def is_to_gcs(self) -> bool:
         return self.kind in ("gcs", "service")
 
 
+@dataclass(frozen=True, slots=True)
 class Edge(Target):
     """A failure other than "no-reply" has held for three attempts. "untried" failed before the plan expired."""
 
@@ -44,7 +52,7 @@ class Edge(Target):
 
     @property
     def target(self) -> Target:
-        return Target(peer=self.peer, kind=self.kind, address=self.address, port=self.port, protocol=self.protocol)
+        return Target(self.peer, self.kind, self.address, self.port, self.protocol)
 
 
 class Endpoint(Frozen):
