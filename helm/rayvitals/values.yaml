@@ -116,7 +116,7 @@ cleanup:
   enabled: true
 
 controller:
-  # There is one controller. While it is away, Ray is unaffected and the conditions stay as they are.
+  # There is one controller. While it is away, Ray is unaffected and the conditions stay as they are. It takes 100Mi, and 0.1Mi for each Ray pod.
   resources:
     requests: {cpu: 100m, memory: 160Mi}
     limits: {memory: 1Gi}
