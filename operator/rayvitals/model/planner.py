@@ -95,7 +95,7 @@ class Planner:
             time=now,
             names=(head_name,) if head_name else (),
             check_hostname=bool(member.addresses) and needs_own_hostname(member),
-            targets=(*self._gcs, *peers),
+            targets=(*self._gcs, *(peers or self._from_before_the_restart(member, report))),
             borrow=ports_to_borrow(member),
             endpoints=state.policy.endpoints,
             temp_dir=member.ray.temp_dir or (state.head and state.head.ray.temp_dir) or DEFAULT_TEMP_DIR,
@@ -112,6 +112,17 @@ class Planner:
 
     def code_questions(self, member: Member) -> dict[str, tuple[int, ...]]:
         return self._code_questions.get(member.id, {})
+
+    def _from_before_the_restart(self, member: Member, own_report: Report) -> list[Target]:
+        """A new controller has no mesh yet. A pod left with no neighbour would turn the condition Unknown."""
+        members, heard = self._state.members, self._state.reports
+        working = (edge for edge in own_report.edges or () if edge.outcome == "ok" and not edge.is_to_gcs)
+        return [
+            edge.target
+            for edge in working
+            if edge.peer in members and edge.address in members[edge.peer].addresses
+            if member.id not in heard or edge.peer not in heard
+        ]
 
     def _targets(self, peer: Member, own_report: Report) -> list[Target]:
         if heard := self._state.report_of(peer):

@@ -98,3 +98,11 @@ def test_ports_are_borrowed_from_both_ends_of_a_range_that_can_spare_them():
 def test_a_tls_cluster_is_not_greeted_in_plain_text():
     cluster = Cluster(1).pod("head", ray=RaySettings(uses_tls=True))
     assert {target.protocol for target in plan(cluster, "w1").targets if target.kind in ("gcs", "raylet")} == {"tcp"}
+
+
+@pytest.mark.parametrize("unheard", [("head", "w1", "w2"), ("head", "w2"), ("w1",)])
+def test_a_pod_keeps_its_neighbours_until_a_restarted_controller_has_a_mesh(unheard):
+    cluster = Cluster(workers=2)
+    report = cluster.reports["w1"].report
+    plan = Planner(cluster.silent(*unheard).state()).plan(cluster.pods["w1"], report, 0)
+    assert set(plan.targets) == {edge.target for edge in report.edges}
