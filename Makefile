@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-SANDBOX := PYTHONPATH=tests $(BIN)/python -m sandbox
+SANDBOX := PYTHONPATH=tools $(BIN)/python -m sandbox
 
 .PHONY: help demo test lint unit bench sandbox-up sandbox-down docs pins
 
@@ -9,7 +9,7 @@ help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
 
 demo: $(READY) ## break a real Ray cluster in a sandbox, and see the causes named
-	@PYTHONPATH=tests $(BIN)/python -m demo
+	@PYTHONPATH=tools $(BIN)/python -m demo
 
 # One process for each lane of tests/conftest.py.
 test: lint ## lint, types, and every test that this machine can run
@@ -25,7 +25,7 @@ unit: $(READY) ## the tests that need no cluster
 	$(BIN)/pytest tests/unit $(PYTEST_ARGS)
 
 bench: $(READY) ## the benchmarks of docs/performance.md; BENCH="judging scale" picks some
-	@PYTHONPATH=tests $(BIN)/python -m benchmarks $(BENCH)
+	@PYTHONPATH=tools $(BIN)/python -m benchmarks $(BENCH)
 
 sandbox-up: $(READY) ## keep a sandbox running, with the chart installed
 	@$(SANDBOX) up
@@ -34,8 +34,8 @@ sandbox-down: $(READY) ## remove it
 	@$(SANDBOX) down
 
 docs: $(READY) ## regenerate the reference pages and the dashboard
-	PYTHONPATH=tests $(BIN)/python -m reference
-	PYTHONPATH=tests $(BIN)/python -m dashboard
+	PYTHONPATH=tools $(BIN)/python -m reference
+	PYTHONPATH=tools $(BIN)/python -m dashboard
 
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 pyproject.toml
 pins: $(READY) ## re-pin requirements/ after editing pyproject.toml

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import sandbox as sandboxes
-from rig.sandbox_ray import SandboxRay
+from harness.sandbox_ray import SandboxRay
 from sandbox.cache import locked, open_lock
 
 

@@ -5,13 +5,13 @@ import contextlib
 
 import pytest
 
+from harness.diagnosis import name_of
 from rayvitals.model import names
 from rayvitals.runtime import packing
-from rig import light_pods, old_webhook
-from rig.diagnosis import name_of
-from rig.light_pods import WAIT, LightRay, has_probe, life
 from sandbox import wait_for
 from sandbox.manifests import RAY_IMAGE
+from support import light_pods, old_webhook
+from support.light_pods import WAIT, LightRay, has_probe, life
 
 ROOT = {"securityContext": {"runAsUser": 0}}
 SIDECAR = {"image": RAY_IMAGE, "command": ["bash", "-c", WAIT]}

@@ -2,10 +2,10 @@
 
 import yaml
 
-from rig import stores
-from rig.sandbox_ray import SandboxRay
+from harness.sandbox_ray import SandboxRay
 from sandbox.layout import CONTROL_IP
 from sandbox.processes import REPOSITORY
+from support import stores
 
 
 def from_the_example(sandbox, s3):

@@ -2,8 +2,8 @@
 
 import json
 
-from rig.diagnosis import CHECKED, name_of
-from rig.sandbox_ray import SandboxRay
+from harness.diagnosis import CHECKED, name_of
+from harness.sandbox_ray import SandboxRay
 from sandbox import DNS_IP, wait_for
 
 

@@ -10,12 +10,12 @@ from datetime import UTC, datetime, timedelta
 import jsonpointer
 import pytest
 
+from harness.diagnosis import name_of
+from harness.sandbox_ray import is_ready
 from rayvitals.runtime import pki
-from rig import light_pods
-from rig.diagnosis import name_of
-from rig.light_pods import LightRay, has_probe, life
-from rig.sandbox_ray import is_ready
 from sandbox import cgroups, wait_for
+from support import light_pods
+from support.light_pods import LightRay, has_probe, life
 
 
 def test_killing_the_probe_from_the_ray_container_restarts_no_container(ray):

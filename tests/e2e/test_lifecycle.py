@@ -2,8 +2,8 @@
 
 import sys
 
-from rig.diagnosis import name_of
-from rig.sandbox_ray import is_ready
+from harness.diagnosis import name_of
+from harness.sandbox_ray import is_ready
 from sandbox import conda, wait_for
 from sandbox.processes import REPOSITORY
 

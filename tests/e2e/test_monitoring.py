@@ -1,8 +1,8 @@
 """From a real fault, through a real Prometheus, to a firing alert."""
 
-from rig import prometheus
-from rig.loopback_operator import NAMESPACE
+from harness.loopback_operator import NAMESPACE
 from sandbox import wait_for
+from support import prometheus
 
 ALERT = "RayVitalsScratchUnavailable"
 

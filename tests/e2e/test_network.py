@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from rig.diagnosis import name_of
-from rig.sandbox_ray import addresses
+from harness.diagnosis import name_of
+from harness.sandbox_ray import addresses
 
 PEERS = "PeersReachable"
 SYN = "tcp flags & (syn | ack) == syn"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from rig.diagnosis import name_of
-from rig.sandbox_ray import addresses
+from harness.diagnosis import name_of
+from harness.sandbox_ray import addresses
 from sandbox import DNS_IP, wait_for
 
 DNS, PEERS = "DNSResolvable", "PeersReachable"

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from rig.diagnosis import name_of
-from rig.sandbox_ray import SandboxRay, is_ready
+from harness.diagnosis import name_of
+from harness.sandbox_ray import SandboxRay, is_ready
 from sandbox import cgroups, wait_for
 
 PROCESSES = "ProcessesHealthy"

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from rig.diagnosis import name_of
+from harness.diagnosis import name_of
 from sandbox import wait_for
 
 BURN = """

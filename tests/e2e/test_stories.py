@@ -5,11 +5,11 @@ import copy
 
 import pytest
 
-from rig.diagnosis import name_of
-from rig.examples import Example
-from rig.sandbox_ray import SandboxRay, is_ready
-from rig.wheels import empty_wheel
+from harness.diagnosis import name_of
+from harness.sandbox_ray import SandboxRay, is_ready
+from harness.wheels import empty_wheel
 from sandbox import wait_for
+from support.examples import Example
 
 CODE, PACKAGES, SCRATCH = "CodeConsistent", "PackagesConsistent", "ScratchAvailable"
 LACKING = ["hyperopt", "lz4", "optuna", "tensorboardX"]

@@ -2,10 +2,10 @@ import itertools
 
 import pytest
 
-from rig import old_webhook
-from rig.loopback_operator import LoopbackOperator
-from rig.loopback_ray import LoopbackRay
+from harness.loopback_operator import LoopbackOperator
+from harness.loopback_ray import LoopbackRay
 from sandbox import ControlPlane
+from support import old_webhook
 
 _numbers = itertools.count()
 

@@ -7,7 +7,7 @@ import pytest
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition, Severity
 from rayvitals.model.reasons.catalogue import CATALOGUE
-from rig.prometheus import Monitoring, needs_prometheus, promtool
+from support.prometheus import Monitoring, needs_prometheus, promtool
 
 pytestmark = needs_prometheus
 

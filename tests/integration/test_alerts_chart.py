@@ -6,11 +6,11 @@ import re
 import pytest
 import yaml
 
+from harness.loopback_operator import CHART
 from rayvitals.model.reasons.catalogue import CATALOGUE
-from rig.loopback_operator import CHART
-from rig.prometheus import Monitoring
 from sandbox import SandboxError
 from sandbox.processes import REPOSITORY
+from support.prometheus import Monitoring
 
 SOURCE = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
 SEVERITIES = ("info", "warning", "critical")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rig.loopback_operator import CHART, NAMESPACE, render_chart
+from harness.loopback_operator import CHART, NAMESPACE, render_chart
 from sandbox import SandboxError
 
 

@@ -8,10 +8,10 @@ import warnings
 
 import pytest
 
-from rig import prometheus as rig
-from rig.diagnosis import CHECKED
-from rig.loopback_ray import LoopbackRay
+from harness.diagnosis import CHECKED
+from harness.loopback_ray import LoopbackRay
 from sandbox import wait_for
+from support.prometheus import Monitoring, needs_prometheus, running
 
 # The SDK deprecates the dashboard schema that every Grafana reads, for one that only the newest do.
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -25,7 +25,7 @@ NAMESPACE = "monitored"
 
 
 def test_the_chart_s_dashboard_is_current():
-    assert dashboard.FILE.read_text() == dashboard.render(), "run `PYTHONPATH=tests python -m dashboard`"
+    assert dashboard.FILE.read_text() == dashboard.render(), "run `make docs`"
 
 
 def test_the_panels_tile_the_grid_and_differ_in_title():
@@ -60,7 +60,7 @@ def prometheus(operator, tmp_path_factory):
     def pods_of(service, _):
         return {f"{service}-0": f"127.0.0.1:{getattr(operator, service.removeprefix('rayvitals-')).http_port}"}
 
-    with rig.running(tmp_path_factory.mktemp("prometheus"), rig.Monitoring(), pods_of) as server:
+    with running(tmp_path_factory.mktemp("prometheus"), Monitoring(), pods_of) as server:
         yield server
 
 
@@ -73,7 +73,7 @@ def results(prometheus, title):
     return [prometheus.query(filled_in(target["expr"])) for target in PANELS[title]["targets"]]
 
 
-@rig.needs_prometheus
+@needs_prometheus
 def test_every_query_has_data_with_the_labels_that_its_panel_shows(ray, prometheus):
     def has_data(panel, target):
         found = prometheus.query(filled_in(target["expr"]))
@@ -93,7 +93,7 @@ def test_every_query_has_data_with_the_labels_that_its_panel_shows(ray, promethe
     assert metric in prometheus.api("metadata")
 
 
-@rig.needs_prometheus
+@needs_prometheus
 def test_the_variables_offer_the_ray_cluster_and_not_the_operator_s_namespace(ray, prometheus):
     offered = {}
     for variable in BOARD["templating"]["list"][1:]:
@@ -104,7 +104,7 @@ def test_the_variables_offer_the_ray_cluster_and_not_the_operator_s_namespace(ra
     assert offered["ray_io_cluster"] == [ray.name]
 
 
-@rig.needs_prometheus
+@needs_prometheus
 def test_the_panels_tell_what_is_so(ray, prometheus):
     ((_, overall),), each = results(prometheus, "Conditions")
     states = {labels["condition"]: value for labels, value in each} | {"Healthy": overall}
@@ -120,7 +120,7 @@ def test_the_panels_tell_what_is_so(ray, prometheus):
     assert {labels["pod"] for labels, _ in pods} == {member.name for member in ray.members}
 
 
-@rig.needs_prometheus
+@needs_prometheus
 def test_grafana_s_alerts_see_the_real_series(ray, prometheus):
     def true_in(minutes, monitoring):
         """Prometheus carries its last samples 5 minutes forward, so the controller can be given time to settle."""
@@ -135,7 +135,7 @@ def test_grafana_s_alerts_see_the_real_series(ray, prometheus):
             if any(labels.get("namespace", NAMESPACE) in ours for labels, _ in each)
         }
 
-    defaults = rig.Monitoring()
+    defaults = Monitoring()
     assert true_in(2.1, defaults) == {"ScratchUnavailable"}
     assert true_in(6, defaults) == {"ControllerDown"}
 
@@ -143,4 +143,4 @@ def test_grafana_s_alerts_see_the_real_series(ray, prometheus):
     thresholds = dict.fromkeys(("ProbesSilent", "ProbesMissing", "ControllerStale", "ClusterNotJudged"), -5)
     thresholds["CertificateExpiring"] = 100
     tuning = {f"RayVitals{name}": {"threshold": value} for name, value in thresholds.items()}
-    assert true_in(2.1, rig.Monitoring({"alerts": {"rules": tuning}})) == {"ScratchUnavailable", *thresholds}
+    assert true_in(2.1, Monitoring({"alerts": {"rules": tuning}})) == {"ScratchUnavailable", *thresholds}

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow
 
-from rig import stores
-from rig.loopback_ray import LoopbackRay
+from harness.loopback_ray import LoopbackRay
 from sandbox import wait_for
+from support import stores
 
 
 def test_objects_and_shared_paths_with_one_pod_that_has_no_client(kube, operator, namespace, tmp_path):

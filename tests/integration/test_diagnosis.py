@@ -2,8 +2,8 @@
 
 import json
 
-from rig.diagnosis import CHECKED
-from rig.loopback_ray import LoopbackRay
+from harness.diagnosis import CHECKED
+from harness.loopback_ray import LoopbackRay
 from sandbox import wait_for
 
 

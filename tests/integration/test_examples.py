@@ -2,8 +2,8 @@ import json
 
 import yaml
 
+from harness.loopback_operator import NAMESPACE, render_chart
 from rayvitals.model import netpolicy
-from rig.loopback_operator import NAMESPACE, render_chart
 from sandbox import manifests
 from sandbox.kuberay import pods
 from sandbox.processes import REPOSITORY

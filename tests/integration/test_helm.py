@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from harness.loopback_operator import CHART, LoopbackOperator
 from rayvitals.runtime import pki
-from rig.loopback_operator import CHART, LoopbackOperator
 from sandbox import ControlPlane, conda
 
 OPTIONS = [

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from rig.diagnosis import Diagnosis
+from harness.diagnosis import Diagnosis
 from sandbox import kuberay_samples, manifests, wait_for
 from sandbox.kuberay import pods
 

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.loopback_ray import LoopbackRay
 from rayvitals_probe import channel
 from rayvitals_probe.settings import Settings
-from rig.loopback_ray import LoopbackRay
 from sandbox import wait_for
 
 REPORT = {"protocol": 1, "machine": "x86_64", "listener_port": 40000}

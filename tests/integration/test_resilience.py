@@ -10,12 +10,12 @@ import signal
 import pytest
 import yaml
 
+from harness.diagnosis import CHECKED, PREFIX
+from harness.loopback_ray import LoopbackRay
 from rayvitals.controller import authentication
 from rayvitals.kube import client
-from rig.diagnosis import CHECKED, PREFIX
-from rig.flaky_api import FlakyApi
-from rig.loopback_ray import LoopbackRay
 from sandbox import wait_for
+from support.flaky_api import FlakyApi
 
 PATIENCE = 90
 # A status, as its conditions that are not True.

@@ -6,10 +6,10 @@ import sys
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.loopback_ray import LoopbackRay
 from rayvitals_probe.settings import Plan
-from rig import live_probe
-from rig.loopback_ray import LoopbackRay
 from sandbox import wait_for
+from support import live_probe
 
 SECRET = "hunter2"
 VARIABLES = {

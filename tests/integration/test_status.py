@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-import picture
-from rig.loopback_operator import free_port
+from demo import picture
+from harness.loopback_operator import free_port
 from sandbox.processes import direct_environment
 
 BIN = Path(sys.executable).parent

@@ -5,12 +5,12 @@ import json
 import ssl
 from datetime import UTC, datetime, timedelta
 
+from harness.loopback_operator import Component, LoopbackOperator
+from harness.loopback_ray import LoopbackRay
 from rayvitals.controller.config_maps import ConfigMapKeeper
 from rayvitals.controller.store import Store
 from rayvitals.kube import client, resources
 from rayvitals.runtime import packing, pki, probe_code, tls
-from rig.loopback_operator import Component, LoopbackOperator
-from rig.loopback_ray import LoopbackRay
 from sandbox import ControlPlane, wait_for
 
 

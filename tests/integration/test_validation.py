@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from manifests_to_lint import annotated, changed, env, manifest
-from rig.diagnosis import Diagnosis
+from harness.diagnosis import Diagnosis
 from sandbox import wait_for
 from sandbox.conda import tool
+from support.manifests_to_lint import annotated, changed, env, manifest
 
 BROKEN = {"worker.params.num-cpu": "1"}
 TOLD = 'rayStartParams.num-cpu is "1": `ray start` has no such flag. Did you mean num-cpus?'

@@ -5,10 +5,10 @@ import sys
 import pytest
 import yaml
 
-from manifests_to_lint import manifest
 from rayvitals.cli.main import main
 from sandbox.kuberay.samples import kuberay_samples
 from sandbox.processes import REPOSITORY
+from support.manifests_to_lint import manifest
 
 BROKEN = manifest({"worker.params.num-cpu": "2"})
 FLOATING = manifest({"worker.ray.image": "corp/ray:latest"})

@@ -4,15 +4,15 @@ import argparse
 
 import pytest
 
-import specs
-from builders import Cluster, disk
-from manifests_to_lint import findings
+from harness.builders import Cluster, disk
 from rayvitals.cli import arguments, report
 from rayvitals.cli.status import command, reading, table
 from rayvitals.controller import conditions
 from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model import objects, stamp
 from rayvitals.model.conditions import Status
+from support import specs
+from support.manifests_to_lint import findings
 
 POD = "demo-gpu-worker-x7k2p"
 ANNOTATIONS = {"rayvitals.io/scratch-min-free": "1Gi"}

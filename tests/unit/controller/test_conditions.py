@@ -1,10 +1,10 @@
 import dataclasses
 import re
 
-import specs
-from builders import Cluster, disk
+from harness.builders import Cluster, disk
 from rayvitals.controller import conditions
 from rayvitals.model import objects, reasons
+from support import specs
 
 BARE = objects.ray_cluster(specs.ray_cluster())
 

@@ -2,14 +2,14 @@ import dataclasses
 
 import pytest
 
-import specs
-from builders import GIB, HEAD_NAME, Cluster, disk
+from harness.builders import GIB, HEAD_NAME, Cluster, disk
 from rayvitals.controller.evaluator import Evaluation
 from rayvitals.controller.metrics import ClusterMetrics
 from rayvitals.judges.verdicts import judge_cluster
 from rayvitals.model import objects
 from rayvitals.model.sections.network import Lookup
 from rayvitals.model.sections.scratch import Trend
+from support import specs
 
 
 def scraped(cluster, per_pod=True):

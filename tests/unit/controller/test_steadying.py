@@ -1,4 +1,4 @@
-from builders import Cluster
+from harness.builders import Cluster
 from rayvitals.controller.steadying import Steadier
 
 POD = Cluster().block(lambda a, b, _: b.name == "w2")

@@ -1,7 +1,7 @@
-import specs
-from builders import Cluster
+from harness.builders import Cluster
 from rayvitals.controller.store import Store
 from rayvitals.kube import resources
+from support import specs
 
 REPORT = Cluster().reports["w1"].report
 

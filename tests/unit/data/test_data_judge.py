@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from builders import NOW, Cluster
+from harness.builders import NOW, Cluster
 from rayvitals.model.conditions import Condition, Status
 from rayvitals.model.data_planner import DataPlanner
 from rayvitals.model.locations import Location

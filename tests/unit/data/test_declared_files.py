@@ -19,7 +19,7 @@ from rayvitals_probe.data.jobs import Job, Vantage
 from rayvitals_probe.isolation import Isolator
 from rayvitals_probe.mounts import Mounts
 from rayvitals_probe.rootfs import Root
-from rig.data_probes import DataProbes, view_in
+from support.data_probes import DataProbes, view_in
 
 
 def table(*lines):

@@ -11,8 +11,8 @@ from rayvitals_probe.data import clients, launcher, markers, objects
 from rayvitals_probe.data.identity import Identity
 from rayvitals_probe.data.jobs import Job, Vantage
 from rayvitals_probe.rootfs import Root
-from rig import s3_listing, stores
-from rig.data_probes import DataProbes, view_with
+from support import s3_listing, stores
+from support.data_probes import DataProbes, view_with
 
 TRAIN = "s3://bucket/data/train.csv"
 

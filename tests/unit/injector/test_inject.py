@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-import specs
 from rayvitals.admission.injector.sidecar import CREDENTIAL_PREFIXES
 from rayvitals.model import objects, quantity
 from rayvitals_probe.data import identity, launcher
-from specs import injected, ray, sidecar, why_skipped
+from support import specs
+from support.specs import injected, ray, sidecar, why_skipped
 
 
 def env(container):

@@ -1,7 +1,7 @@
 import pytest
 
-import specs
-from specs import injected, ray, sidecar, why_skipped
+from support import specs
+from support.specs import injected, ray, sidecar, why_skipped
 
 GUARANTEED = {"requests": {"cpu": "1", "memory": "2Gi"}, "limits": {"cpu": "1", "memory": "2Gi"}}
 BURSTABLE = {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "2Gi"}}

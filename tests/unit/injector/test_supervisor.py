@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-import specs
+from harness.loopback_pod import run_sidecar, stop_sidecar
 from rayvitals.runtime import packing, pki
-from rig.loopback_pod import run_sidecar, stop_sidecar
 from sandbox import wait_for
+from support import specs
 
 CODE = packing.pack()
 PINS = dataclasses.replace(

@@ -1,8 +1,10 @@
 import pytest
 
-import specs
-from builders import NOW, Cluster
-from pod_histories import (
+from harness.builders import NOW, Cluster
+from rayvitals.model.conditions import Status
+from rayvitals.model.state import Departed
+from support import specs
+from support.pod_histories import (
     PROCESSES,
     WELL,
     cluster_with,
@@ -15,8 +17,6 @@ from pod_histories import (
     waiting,
     with_deaths,
 )
-from rayvitals.model.conditions import Status
-from rayvitals.model.state import Departed
 
 LOOPING = ("False", "RayCrashLooping", "w1")
 NOT_ON_PATH = "/bin/bash: line 1: ray: command not found\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from builders import HEAD_ADDRESS, HEAD_NAME, NOW, Cluster
+from harness.builders import HEAD_ADDRESS, HEAD_NAME, NOW, Cluster
 from rayvitals.model.conditions import Status
 from rayvitals.model.sections.network import Hostname, Lookup
 from rayvitals.model.state import HeadService, RaySettings

@@ -1,6 +1,6 @@
 import pytest
 
-from builders import NOW, Cluster
+from harness.builders import NOW, Cluster
 
 IMAGES = "ImagesConsistent"
 SAME = ("True", "SameImages")

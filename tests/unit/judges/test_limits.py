@@ -1,10 +1,10 @@
 import pytest
 
-import specs
-from builders import LIMITS, Cluster
-from pod_histories import PROCESSES, WELL, cluster_with, container, ended, pod, running
+from harness.builders import LIMITS, Cluster
 from rayvitals.model.conditions import Status
 from rayvitals.model.sections.limits import Gauge
+from support import specs
+from support.pod_histories import PROCESSES, WELL, cluster_with, container, ended, pod, running
 
 
 def measured(of, used, **facts):

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from builders import Cluster
+from harness.builders import Cluster
 from rayvitals.model import mesh, netpolicy
 
 PEERS = "PeersReachable"

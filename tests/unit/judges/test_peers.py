@@ -1,6 +1,6 @@
 import pytest
 
-from builders import Cluster
+from harness.builders import Cluster
 from rayvitals.model.conditions import Status
 from rayvitals.model.state import HeadService, RaySettings
 

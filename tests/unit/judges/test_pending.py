@@ -1,7 +1,7 @@
 import pytest
 
-from pod_histories import PROCESSES, WELL, ago, cluster_with, container, ended, pod, running, waiting
 from rayvitals.model.conditions import Status
+from support.pod_histories import PROCESSES, WELL, ago, cluster_with, container, ended, pod, running, waiting
 
 NO_GPU = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu. preemption: 0/3 nodes are available: 3 No victims."
 

@@ -1,6 +1,6 @@
 import pytest
 
-from builders import GIB, Cluster, disk
+from harness.builders import GIB, Cluster, disk
 from rayvitals.model.sections.scratch import Disk, Trend, Usage
 from rayvitals.model.state import RaySettings, Sidecar
 from rayvitals.model.storage import Limit

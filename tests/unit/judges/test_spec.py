@@ -1,6 +1,6 @@
-from builders import Cluster
-from manifests_to_lint import findings
+from harness.builders import Cluster
 from rayvitals.model.conditions import Status
+from support.manifests_to_lint import findings
 
 SPEC = "SpecValid"
 NO_TOKEN = {"rayVersion": "2.61.0", "head.ray.image": "corp/app:7", "worker.ray.image": "corp/app:7"}

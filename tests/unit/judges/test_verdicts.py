@@ -1,6 +1,6 @@
 import pytest
 
-from builders import Cluster, disk
+from harness.builders import Cluster, disk
 from rayvitals.model.conditions import Status
 from rayvitals.model.state import Sidecar
 

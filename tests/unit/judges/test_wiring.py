@@ -1,6 +1,6 @@
 import pytest
 
-from builders import Cluster
+from harness.builders import Cluster
 from rayvitals.model.sections.network import Endpoint
 
 PEERS = "PeersReachable"

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from builders import NOW, Cluster
+from harness.builders import NOW, Cluster
 from rayvitals.model import mesh
 from rayvitals.model.planner import Planner
 from rayvitals.model.state import RaySettings

@@ -1,8 +1,8 @@
 import pytest
 
-import specs
 from rayvitals.model import objects, raypod
 from rayvitals.model.state import Refusal, Versions
+from support import specs
 
 LAST_WORDS = """Traceback (most recent call last):
   password=hunter2

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manifests_to_lint import annotated, findings
 from rayvitals.model import quantity
 from rayvitals.model.lists import split_list
 from rayvitals.model.policy import Policy, parse
+from support.manifests_to_lint import annotated, findings
 
 NAMES = ["inject", "view", "ignore", "ignore-packages", "scratch-paths", "scratch-min-free", "endpoints", "data-paths"]
 NAMES += ["require-packages", "code-paths", "shared-paths"]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from builders import NOW, Cluster, edge_to
+from harness.builders import NOW, Cluster, edge_to
 from rayvitals.model.policy import Policy
 from rayvitals.model.sections.network import Hostname, Wiring
 from rayvitals.oneshot import nodes

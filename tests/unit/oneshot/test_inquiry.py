@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from builders import NOW
+from harness.builders import NOW
 from rayvitals.model.sections.code import Code, Part, Tree
 from rayvitals.oneshot.inquiry import OBSERVING
 from rayvitals.oneshot.session import policy_of

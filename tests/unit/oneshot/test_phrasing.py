@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from builders import LIMITS, disk
+from harness.builders import LIMITS, disk
 from rayvitals.judges.data import outcomes
 from rayvitals.model import locations, reasons
 from rayvitals.model.conditions import Condition

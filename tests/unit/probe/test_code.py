@@ -9,7 +9,7 @@ import sysconfig
 
 import pytest
 
-from builders import NOW, Cluster
+from harness.builders import NOW, Cluster
 from rayvitals.model.planner import Planner
 from rayvitals.model.sections.code import Code
 from rayvitals.model.state import Sidecar
@@ -20,8 +20,8 @@ from rayvitals_probe.code.trees import Tree
 from rayvitals_probe.mounts import Mount, Mounts
 from rayvitals_probe.rootfs import Root
 from rayvitals_probe.settings import Plan
-from rig.files import make
 from sandbox import wait_for
+from support.files import make
 
 CODE = "CodeConsistent"
 SAME = ("True", "SameCode")

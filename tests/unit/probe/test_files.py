@@ -13,8 +13,8 @@ from rayvitals.model.sections.packages import Inventory
 from rayvitals_probe import packages, processes, views
 from rayvitals_probe.isolation import Isolator, NoResult
 from rayvitals_probe.rootfs import Root
-from rig.files import make
 from sandbox import wait_for
+from support.files import make
 
 VENV_SITE = "opt/venv/lib/python3.9/site-packages"
 

@@ -8,6 +8,8 @@ import threading
 import pytest
 from pydantic import TypeAdapter
 
+from harness import gcs_stand_in
+from harness.loopback_operator import free_port
 from rayvitals.model.sections.network import Edge, Endpoint, Lookup, Wiring
 from rayvitals_probe import processes, views
 from rayvitals_probe.network import conversations, endpoints, listener, sockets, wiring
@@ -16,8 +18,6 @@ from rayvitals_probe.network.dialling import dial_all
 from rayvitals_probe.network.edges import EdgeCheck
 from rayvitals_probe.network.lookups import LookupCheck
 from rayvitals_probe.settings import Plan, Target
-from rig import gcs_stand_in
-from rig.loopback_operator import free_port
 from sandbox import wait_for
 
 

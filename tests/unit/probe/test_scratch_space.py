@@ -17,8 +17,8 @@ from rayvitals_probe.scratch import disks, usage
 from rayvitals_probe.scratch.check import ScratchCheck
 from rayvitals_probe.scratch.trends import History
 from rayvitals_probe.settings import Plan
-from rig.files import make
 from sandbox import wait_for
+from support.files import make
 
 
 def count(root, path="/", mount_points=(), since=0.0):

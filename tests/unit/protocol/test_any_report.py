@@ -8,8 +8,7 @@ import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-import specs
-from builders import HEAD_NAME, NOW, Cluster, disk
+from harness.builders import HEAD_NAME, NOW, Cluster, disk
 from rayvitals.controller.evaluator import Evaluation
 from rayvitals.controller.metrics import ClusterMetrics
 from rayvitals.judges.verdicts import judge_cluster
@@ -20,6 +19,7 @@ from rayvitals.model.sections.scratch import Trend, Usage
 from rayvitals.model.state import Received
 from rayvitals.model.storage import Limit
 from rayvitals_probe import settings
+from support import specs
 
 SEEDS, CLUSTERS_PER_SEED = 2, 150
 SCHEMA = Report.model_json_schema()

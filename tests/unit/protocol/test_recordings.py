@@ -1,6 +1,6 @@
 """Probes outlive upgrades and rollbacks, so a recording is never edited: a new protocol adds its own.
 
-Each is what the real probe was given and sent back (see rig.live_probe). Names, addresses, ports, paths and sizes
+Each is what the real probe was given and sent back (see support.live_probe). Names, addresses, ports, paths and sizes
 were then replaced by those of the builders' cluster.
 """
 
@@ -9,7 +9,7 @@ import typing
 
 import pytest
 
-from builders import NOW, Cluster
+from harness.builders import NOW, Cluster
 from rayvitals.model.report import Plan, Report
 from rayvitals.model.state import Received
 from rayvitals_probe import settings

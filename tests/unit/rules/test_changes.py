@@ -1,8 +1,8 @@
 import pytest
 
-from manifests_to_lint import GONE, annotated, changed, env, manifest
 from rayvitals.rules import changes, review
 from rayvitals.rules.subject import Namespace, Subject
+from support.manifests_to_lint import GONE, annotated, changed, env, manifest
 
 BROKEN = {"worker.params.num-cpu": "1", "worker.ray.env": env(RAY_AUTH_MODE="token")}
 GROUP = manifest()["spec"]["workerGroupSpecs"][0]

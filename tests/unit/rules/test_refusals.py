@@ -3,11 +3,11 @@ import time
 import pytest
 import yaml
 
-from manifests_to_lint import GONE, changed, env, manifest, steps
 from rayvitals.model.conditions import Severity
 from rayvitals.rules import refusals
 from rayvitals.rules.refusals import runtime_env
 from rayvitals.rules.subject import KINDS, Namespace, Subject
+from support.manifests_to_lint import GONE, changed, env, manifest, steps
 
 CLUSTER, JOB, SERVICE, CRON = "RayCluster", "RayJob", "RayService", "RayCronJob"
 NAME, PREFIX, NOTES = "/metadata.name", "/metadata.generateName", "/metadata.annotations"

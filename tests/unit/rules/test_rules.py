@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manifests_to_lint import GONE, annotated, env, findings, manifest, said, steps, where
 from rayvitals.model import netpolicy, reasons
 from rayvitals.model.conditions import Condition
 from rayvitals.rules import shell
 from rayvitals.rules.review import review
 from rayvitals.rules.subject import KINDS, Namespace
 from sandbox import manifests
+from support.manifests_to_lint import GONE, annotated, env, findings, manifest, said, steps, where
 
 GIB = 2**30
 

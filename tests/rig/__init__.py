@@ -1,1 +1,0 @@
-"""Runs rayvitals and Ray clusters in a sandbox or on loopback, for the tests and the demo."""

@@ -1,0 +1,1 @@
+"""Fixtures and servers that only the tests use."""

@@ -1,0 +1,130 @@
+"""`make demo`: breaks a Ray cluster in three ways, shows rayvitals naming each cause, and heals it.
+
+`PICTURE=docs/status.svg make demo` also redraws the README's picture.
+"""
+
+import contextlib
+import os
+import re
+import signal
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import sandbox
+from demo import picture
+from harness.diagnosis import name_of
+from harness.loopback_operator import LoopbackOperator
+from harness.loopback_ray import LoopbackRay
+from harness.sandbox_ray import SandboxRay
+from sandbox.processes import direct_environment
+
+STARTED = time.monotonic()
+
+
+def say(text):
+    minutes, seconds = divmod(int(time.monotonic() - STARTED), 60)
+    print(f"[{minutes}:{seconds:02}] {text}", flush=True)
+
+
+def show(text):
+    print("\n" + textwrap.indent(text.rstrip(), "    ") + "\n", flush=True)
+
+
+def show_status(ray, picture_path=None):
+    command = [*ray.kube.enter_network, sys.executable, "-m", "rayvitals", "status", ray.name, "-n", ray.namespace]
+    screen = picture.on_a_terminal(command, direct_environment() | ray.kube.environment())
+    screen = f"$ rayvitals status {ray.name} -n {ray.namespace}\n{screen}"
+    show(screen if sys.stdout.isatty() else re.sub(r"\x1b\[[\d;]+m", "", screen))
+    if picture_path:
+        Path(picture_path).write_text(picture.svg(screen))
+
+
+def described(ray, condition):
+    """One condition's lines of `kubectl describe`."""
+    lines = ray.kubectl("describe", "raycluster", ray.name).splitlines()
+    end = next(number for number, line in enumerate(lines) if line.split() == ["Type:", f"rayvitals.io/{condition}"])
+    return textwrap.dedent("\n".join(lines[end - 5 : end + 1]))
+
+
+def break_and_heal(ray, faults):
+    """Each fault is (what is done, the condition that must name it, a context that does and undoes it)."""
+    say("Waiting for the probes' verdict")
+    ray.wait_until_healthy(timeout=180)
+    show_status(ray)
+    with contextlib.ExitStack() as damage:
+        for action, _, fault in faults:
+            say(action)
+            damage.enter_context(fault)
+        for _, condition, _ in faults:
+            ray.wait_for(condition, "False", timeout=120)
+        say(f"kubectl describe raycluster {ray.name}")
+        show("\n\n".join(described(ray, condition) for _, condition, _ in faults))
+        show_status(ray, os.environ.get("PICTURE"))
+        say("Healing all three")
+    ray.wait_until_healthy()
+    show_status(ray)
+
+
+def on_real_nodes():
+    with sandbox.Sandbox(progress=say) as cluster:
+        cluster.install_chart()
+        say("Creating a RayCluster with a head and two workers")
+        ray = SandboxRay(cluster, "demo")
+        ray.create()
+        ray.wait_for_pods()
+        show(
+            ray.kubectl(
+                "get", "pods", "--output=custom-columns=POD:.metadata.name,NODE:.spec.nodeName,IP:.status.podIP"
+            )
+        )
+        say("Running a Ray task on every node")
+        say(f"It ran on {', '.join(ray.run_task_on_every_node())}")
+        one, other = ray.workers
+        break_and_heal(
+            ray,
+            [
+                (
+                    f"Cutting the path between {name_of(one)} and {name_of(other)}",
+                    "PeersReachable",
+                    ray.cut(one, other),
+                ),
+                (f"Running `pip install left-pad` in {name_of(one)}", "PackagesConsistent", ray.package_installed(one)),
+                (f"Filling /tmp/ray in {name_of(other)}", "ScratchAvailable", ray.filled(other)),
+            ],
+        )
+
+
+def on_loopback():
+    say("Starting etcd, kube-apiserver, the webhook and the controller")
+    with sandbox.ControlPlane() as kube, LoopbackOperator(kube), LoopbackRay(kube, "default") as ray:
+        say("Starting the probes of a head and two workers. No Ray runs: a listener stands in for its GCS")
+        worker = ray.start().workers[0]
+        break_and_heal(
+            ray,
+            [
+                ("Stopping the head's GCS", "PeersReachable", ray.gcs_stopped()),
+                (f"Adding a package to {worker.name}", "PackagesConsistent", ray.package_installed(worker)),
+                ("Demanding 1Pi of scratch space", "ScratchAvailable", ray.annotated("scratch-min-free", "1Pi")),
+            ],
+        )
+
+
+def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if why := sandbox.why_no_kubelets():
+            say(f"Kubelets cannot run here ({why}), so this uses the loopback tier: a real API server, and real probes")
+            on_loopback()
+        else:
+            on_real_nodes()
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. The cluster has been removed.")
+    except (sandbox.SandboxError, TimeoutError) as error:
+        sys.exit(f"The demo failed: {error}")
+    say("Done. The cluster has been removed")
+
+
+if __name__ == "__main__":
+    main()
