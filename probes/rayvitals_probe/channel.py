@@ -8,8 +8,7 @@ import socket
 import ssl
 import time
 
-from rayvitals_probe import log
-from rayvitals_probe.network import sockets
+from rayvitals_probe import log, sockets
 from rayvitals_probe.settings import Json, Plan, Settings
 
 PATH = "/v1/reports"

@@ -8,21 +8,21 @@ import threading
 from collections.abc import Container, Iterable
 from typing import Callable, NamedTuple
 
-from rayvitals_probe import log, packages, settings
-from rayvitals_probe.board import Board, Observation
+from rayvitals_probe import log, settings, sockets
 from rayvitals_probe.channel import Channel
-from rayvitals_probe.code.check import CodeCheck
-from rayvitals_probe.data.check import DataCheck
-from rayvitals_probe.limits import LimitsCheck
-from rayvitals_probe.network import endpoints, lookups, sockets
-from rayvitals_probe.network.borrowing import BorrowedPorts
-from rayvitals_probe.network.edges import EdgeCheck
-from rayvitals_probe.network.listener import Listener
-from rayvitals_probe.network.wiring import WiringCheck
+from rayvitals_probe.checks import packages
+from rayvitals_probe.checks.code import CodeCheck
+from rayvitals_probe.checks.data import DataCheck
+from rayvitals_probe.checks.network import endpoints, lookups
+from rayvitals_probe.checks.network.edges import EdgeCheck
+from rayvitals_probe.checks.network.pod_setup import WiringCheck
+from rayvitals_probe.checks.processes import LimitsCheck
+from rayvitals_probe.checks.scratch import ScratchCheck
+from rayvitals_probe.container.views import RayFinder, View
+from rayvitals_probe.listener import BorrowedPorts, Listener
+from rayvitals_probe.observers import Board, Observation
 from rayvitals_probe.reporter import Reporter
-from rayvitals_probe.scratch.check import ScratchCheck
 from rayvitals_probe.settings import Plan, Settings
-from rayvitals_probe.views import RayFinder, View
 
 ROUND_INTERVAL = 5.0
 THREAD_STACK = 256 * 1024  # stacks count towards the cap, and the default is 8 MiB

@@ -7,9 +7,9 @@ import time
 from typing import Protocol
 
 from rayvitals_probe import log
-from rayvitals_probe.board import Board
 from rayvitals_probe.channel import NotDelivered
-from rayvitals_probe.network.borrowing import BorrowedPorts
+from rayvitals_probe.listener import BorrowedPorts
+from rayvitals_probe.observers import Board
 from rayvitals_probe.settings import Json, Plan
 
 PROTOCOL = 1

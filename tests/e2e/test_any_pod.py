@@ -7,7 +7,7 @@ import pytest
 
 from harness.diagnosis import name_of
 from rayvitals.model import names
-from rayvitals.runtime import packing
+from rayvitals.serving import packing
 from sandbox import wait_for
 from sandbox.manifests import RAY_IMAGE
 from support import light_pods, old_webhook

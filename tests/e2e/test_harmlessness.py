@@ -12,7 +12,7 @@ import pytest
 
 from harness.diagnosis import name_of
 from harness.sandbox_ray import is_ready
-from rayvitals.runtime import pki
+from rayvitals.serving import pki
 from sandbox import cgroups, wait_for
 from support import light_pods
 from support.light_pods import LightRay, has_probe, life

@@ -3,7 +3,7 @@ import json
 import yaml
 
 from harness.loopback_operator import NAMESPACE, render_chart
-from rayvitals.model import netpolicy
+from rayvitals.objects import netpolicy
 from sandbox import manifests
 from sandbox.kuberay import pods
 from sandbox.processes import REPOSITORY

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from harness.loopback_operator import CHART, LoopbackOperator
-from rayvitals.runtime import pki
+from rayvitals.serving import pki
 from sandbox import ControlPlane, conda
 
 OPTIONS = [

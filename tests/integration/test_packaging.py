@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from rayvitals.runtime import packing
+from rayvitals.serving import packing
 from sandbox.processes import REPOSITORY, run
 
 SHIPPED = ["LICENSE", "README.md", "pyproject.toml", "operator", "probes"]
@@ -47,7 +47,7 @@ def test_it_installs_and_runs_outside_the_checkout(form, source, tmp_path):
     shutil.rmtree(source)
 
     assert run(home / "bin/rayvitals", "--version").stdout.startswith("rayvitals 0.")
-    script = "from rayvitals.runtime import packing as p; print(p.__file__, p.pack().digest)"
+    script = "from rayvitals.serving import packing as p; print(p.__file__, p.pack().digest)"
     location, digest = run(home / "bin/python", "-I", "-c", script).stdout.split()
     assert location.startswith(str(site))
     assert digest == packing.pack().digest

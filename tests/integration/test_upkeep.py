@@ -10,7 +10,7 @@ from harness.loopback_ray import LoopbackRay
 from rayvitals.controller.config_maps import ConfigMapKeeper
 from rayvitals.controller.store import Store
 from rayvitals.kube import client, resources
-from rayvitals.runtime import packing, pki, probe_code, tls
+from rayvitals.serving import packing, pki, probe_code, tls
 from sandbox import ControlPlane, wait_for
 
 

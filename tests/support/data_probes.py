@@ -5,14 +5,14 @@ import json
 import subprocess
 
 from harness.builders import NOW, Cluster
+from rayvitals.checks.data.planner import DataPlanner
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition
-from rayvitals.model.data_planner import DataPlanner
 from rayvitals.model.policy import Policy
-from rayvitals.model.sections.data import Data
-from rayvitals_probe import processes, views
-from rayvitals_probe.data.check import DataCheck
-from rayvitals_probe.rootfs import Root
+from rayvitals.protocol.sections.data import Data
+from rayvitals_probe.checks.data import DataCheck
+from rayvitals_probe.container import processes, views
+from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.settings import Plan
 from sandbox import wait_for
 

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import venv
 
-from rayvitals_probe import main, processes, views
-from rayvitals_probe.board import Board
-from rayvitals_probe.network.borrowing import BorrowedPorts
+from rayvitals_probe import main
+from rayvitals_probe.container import processes, views
+from rayvitals_probe.listener import BorrowedPorts
+from rayvitals_probe.observers import Board
 from rayvitals_probe.reporter import Reporter
 from sandbox import RAY_VERSION, wait_for
 

@@ -10,8 +10,8 @@ import sys
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from rayvitals.runtime import pki
-from rayvitals.runtime.tls import Identity
+from rayvitals.serving import pki
+from rayvitals.serving.tls import Identity
 from sandbox.processes import REPOSITORY, Daemons
 
 NAME = "zz-old-webhook"  # they are called in the order of their names

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from harness.builders import NOW, Cluster
-from rayvitals.model import objects
-from rayvitals.model.sections.limits import Limits
-from rayvitals.model.state import Departed
+from rayvitals.checks.common.state import Departed
+from rayvitals.objects import pods
+from rayvitals.protocol.sections.limits import Limits
 from support import specs
 
 PROCESSES = "ProcessesHealthy"
@@ -61,7 +61,7 @@ def pod(ray=None, *, init=None, probe=None, age=3600, ready_since=None, head=Fal
 
 def member(resource, name):
     resource["metadata"] |= {"name": name, "uid": name}
-    return objects.member(resource)
+    return pods.member(resource)
 
 
 def cluster_with(resource, name="w1", cluster=None, view=None, **limits):

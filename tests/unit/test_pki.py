@@ -4,7 +4,7 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
-from rayvitals.runtime import pki
+from rayvitals.serving import pki
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 HOSTS = ["controller.test", "127.0.0.1"]

@@ -12,8 +12,8 @@ from benchmarks.simulation import Simulation, make_room
 from harness import gcs_stand_in
 from harness.loopback_operator import LoopbackOperator
 from harness.loopback_ray import LoopbackRay
-from rayvitals_probe.network import sockets
-from rayvitals_probe.network.listener import Listener
+from rayvitals_probe import sockets
+from rayvitals_probe.listener import Listener
 from sandbox import ControlPlane
 
 

@@ -19,7 +19,7 @@ BARE = """
 import sys
 from datetime import UTC, datetime
 from aiohttp import web
-from rayvitals.runtime import pki, tls
+from rayvitals.serving import pki, tls
 async def handle(request):
     uid = (await request.json())["request"]["uid"]
     return web.json_response({"kind": "AdmissionReview", "response": {"uid": uid, "allowed": True}})

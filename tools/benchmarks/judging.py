@@ -5,8 +5,8 @@ import time
 
 from benchmarks.measuring import say
 from harness.builders import PACKAGES, Cluster
-from rayvitals.judges.verdicts import judge_cluster
-from rayvitals.model.planner import Planner
+from rayvitals.checks.planner import Planner
+from rayvitals.checks.verdicts import judge_cluster
 
 PODS = 2000
 RUNS = 7

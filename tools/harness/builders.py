@@ -2,17 +2,20 @@
 
 import dataclasses
 
-from rayvitals.judges.verdicts import judge_cluster
+from rayvitals.checks.common.state import ClusterState, Departed, Received
+from rayvitals.checks.planner import Planner, gcs_targets, offered_by
+from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.model.conditions import Condition
-from rayvitals.model.planner import Planner, gcs_targets, offered_by
 from rayvitals.model.policy import Policy
-from rayvitals.model.report import Report
-from rayvitals.model.sections.code import Code
-from rayvitals.model.sections.limits import Gauge, Limits
-from rayvitals.model.sections.network import Edge, Hostname, Lookup, Wiring
-from rayvitals.model.sections.packages import Inventory
-from rayvitals.model.sections.scratch import Disk, Scratch
-from rayvitals.model.state import ClusterState, Departed, HeadService, Member, RaySettings, Received, Sidecar
+from rayvitals.objects.clusters import HeadService
+from rayvitals.objects.pods import Member, Sidecar
+from rayvitals.objects.raypod import RaySettings
+from rayvitals.protocol.report import Report
+from rayvitals.protocol.sections.code import Code
+from rayvitals.protocol.sections.limits import Gauge, Limits
+from rayvitals.protocol.sections.network import Edge, Hostname, Lookup, Wiring
+from rayvitals.protocol.sections.packages import Inventory
+from rayvitals.protocol.sections.scratch import Disk, Scratch
 
 NOW = 1_000_000.0
 HEAD_NAME = "demo-head-svc.default.svc.cluster.local"

@@ -1,5 +1,5 @@
 from rayvitals.controller.metrics import FAMILIES
-from rayvitals.runtime.telemetry import OF_COMPONENT
+from rayvitals.serving.telemetry import OF_COMPONENT
 from reference.markdown import code, page, table
 
 CLUSTERS = """\
@@ -23,7 +23,7 @@ def render():
         own.append((code(name), family.type, components, code(*metric._labelnames), family.documentation))
     return page(
         "Metrics",
-        "operator/rayvitals/controller/metrics.py and runtime/telemetry.py",
+        "operator/rayvitals/controller/metrics.py and serving/telemetry.py",
         "Both processes serve `/metrics` on port 8080. [Monitoring](monitoring.md) has the alerts and dashboard.",
         CLUSTERS,
         table(("Metric", "Labels", "Meaning"), of_clusters),

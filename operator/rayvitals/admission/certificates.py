@@ -10,8 +10,8 @@ from rayvitals.kube.client import Conflict, Kube
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
-from rayvitals.runtime import pki, tls
-from rayvitals.runtime.options import WebhookOptions
+from rayvitals.serving import pki, tls
+from rayvitals.serving.options import WebhookOptions
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from rayvitals.admission.injector.context import Pins, Surroundings
 from rayvitals.kube import resources
 from rayvitals.kube.client import ApiError, Kube
 from rayvitals.kube.resources import Resource
-from rayvitals.model import netpolicy, objects, raypod
 from rayvitals.model.base import Json
 from rayvitals.model.policy import Policy
+from rayvitals.objects import clusters, netpolicy, raypod
 from rayvitals.rules.subject import Namespace
-from rayvitals.runtime import packing, pki, probe_code
-from rayvitals.runtime.options import WebhookOptions
-from rayvitals.runtime.tls import Identity
+from rayvitals.serving import packing, pki, probe_code
+from rayvitals.serving.options import WebhookOptions
+from rayvitals.serving.tls import Identity
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Lookups:
             if reference
             else None
         )
-        sources = [objects.our_annotations(each) for each in (owner, cluster) if each]
+        sources = [clusters.our_annotations(each) for each in (owner, cluster) if each]
         policy = Policy.from_annotations(*sources, self._options.default_annotations)
         return Surroundings(cluster=cluster, policy=policy, limit_ranges=limit_ranges, quotas=quotas)
 
@@ -94,7 +94,7 @@ class Lookups:
             log.warning("Checked a spec without its claims", extra={"namespace": name, "error": repr(error)})
             return Namespace(default_annotations=defaults)
         return Namespace(
-            claims={claim["metadata"]["name"]: objects.access_modes(claim) for claim in claims},
+            claims={claim["metadata"]["name"]: clusters.access_modes(claim) for claim in claims},
             has_no_other_claims=True,
             network_policies=tuple(map(netpolicy.parse, policies)),
             default_annotations=defaults,

@@ -6,8 +6,8 @@ from rayvitals.admission.certificates import CertificateKeeper
 from rayvitals.admission.lookups import Lookups
 from rayvitals.admission.server import AdmissionServer
 from rayvitals.kube import client
-from rayvitals.runtime import serving, telemetry, tls
-from rayvitals.runtime.options import WebhookOptions
+from rayvitals.serving import process, telemetry, tls
+from rayvitals.serving.options import WebhookOptions
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +27,14 @@ async def run(options: WebhookOptions) -> None:
 
         admission = AdmissionServer(lookups, paused=options.paused, enforces=options.admission_mode == "enforce")
         async with (
-            serving.listening(admission.app, options.bind, options.tls_port, identity.context),
-            serving.listening(
-                serving.status_app(telemetry.new_registry("webhook"), why_unready), options.bind, options.http_port
+            process.listening(admission.app, options.bind, options.tls_port, identity.context),
+            process.listening(
+                process.status_app(telemetry.new_registry("webhook"), why_unready), options.bind, options.http_port
             ),
         ):
             log.info("The webhook has started", extra={"paused": options.paused, "mode": options.admission_mode})
-            await serving.until_signalled(
-                serving.repeat("keep the certificates", keeper.keep, tls.CHECK_INTERVAL),
-                serving.repeat("find the controller's Service", lookups.locate_controller, LOCATE_INTERVAL),
+            await process.until_signalled(
+                process.repeat("keep the certificates", keeper.keep, tls.CHECK_INTERVAL),
+                process.repeat("find the controller's Service", lookups.locate_controller, LOCATE_INTERVAL),
                 drain=options.drain_seconds,
             )

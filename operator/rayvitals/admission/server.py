@@ -14,9 +14,9 @@ from rayvitals.admission.injector.inject import Injection, inject, rescue
 from rayvitals.admission.lookups import Lookups
 from rayvitals.admission.validation import Validator
 from rayvitals.kube.client import ApiError
-from rayvitals.model import raypod
 from rayvitals.model.base import Json
-from rayvitals.runtime import telemetry
+from rayvitals.objects import raypod
+from rayvitals.serving import telemetry
 
 log = logging.getLogger(__name__)
 

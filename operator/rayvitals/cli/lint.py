@@ -18,7 +18,8 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> ExitCode:
-    from rayvitals.cli import linting, manifests, terminal
+    from rayvitals import manifests
+    from rayvitals.cli import linting, terminal
 
     try:
         read = manifests.read(arguments.sources, linting.WANTED)

@@ -4,13 +4,13 @@ import json
 from collections import ChainMap, defaultdict
 from typing import NamedTuple
 
-from rayvitals.cli.manifests import Manifest
 from rayvitals.cli.terminal import Paint
+from rayvitals.manifests import Manifest
 from rayvitals.model import text
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
-from rayvitals.model.netpolicy import NetworkPolicy
+from rayvitals.objects.netpolicy import NetworkPolicy
 from rayvitals.rules import review
 from rayvitals.rules.fields import Field
 from rayvitals.rules.subject import KINDS, Namespace

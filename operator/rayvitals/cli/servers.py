@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.model.names import PREFIX
-from rayvitals.runtime.options import ControllerOptions, Options, WebhookOptions
+from rayvitals.serving.options import ControllerOptions, Options, WebhookOptions
 
 SomeOptions = TypeVar("SomeOptions", bound=Options)
 
@@ -137,10 +137,10 @@ def _serve(
     arguments: argparse.Namespace,
 ) -> ExitCode:
     from rayvitals.kube.credentials import NoCredentials
-    from rayvitals.runtime import logs
-    from rayvitals.runtime.serving import CannotListen
+    from rayvitals.serving import process
+    from rayvitals.serving.process import CannotListen
 
-    logs.configure(arguments.log_level)
+    process.configure_logging(arguments.log_level)
     values = {**vars(arguments), "default_annotations": dict(arguments.defaults)}
     try:
         asyncio.run(run(kind(**{field.name: values[field.name] for field in dataclasses.fields(kind)})))

@@ -6,7 +6,7 @@ from rayvitals.model import text
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Condition, Status
 from rayvitals.model.finding import Verdict
-from rayvitals.model.objects import RayCluster
+from rayvitals.objects.clusters import RayCluster
 
 MAX_EVENT_MESSAGE = 1024
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from rayvitals.controller.store import Store
 from rayvitals.kube.client import ApiError, Kube
 from rayvitals.model import names
-from rayvitals.runtime import packing, probe_code, telemetry
+from rayvitals.serving import packing, probe_code, telemetry
 
 log = logging.getLogger(__name__)
 

@@ -5,23 +5,23 @@ import logging
 import time
 from typing import NamedTuple
 
+from rayvitals.checks.common.state import REPORT_LIFETIME, ClusterState
+from rayvitals.checks.planner import Planner
+from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.controller import conditions
 from rayvitals.controller.pacing import Pacer
 from rayvitals.controller.reviewing import Reviewer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.steadying import Steadier
 from rayvitals.controller.store import Store
-from rayvitals.judges.verdicts import judge_cluster
-from rayvitals.model import objects
 from rayvitals.model.conditions import Status
 from rayvitals.model.finding import Verdict
-from rayvitals.model.objects import RayCluster
-from rayvitals.model.planner import Planner
 from rayvitals.model.policy import Policy
-from rayvitals.model.state import REPORT_LIFETIME, ClusterState
-from rayvitals.runtime import telemetry
-from rayvitals.runtime.options import ControllerOptions
-from rayvitals.runtime.tls import Identity
+from rayvitals.objects import clusters
+from rayvitals.objects.clusters import RayCluster
+from rayvitals.serving import telemetry
+from rayvitals.serving.options import ControllerOptions
+from rayvitals.serving.tls import Identity
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class Evaluator:
 
     def _is_covered(self, cluster: RayCluster, policy: Policy) -> bool:
         label = self._store.inject_label(cluster.namespace)
-        return objects.namespace_is_covered(label, opt_in=self._options.opt_in) and policy.inject
+        return clusters.namespace_is_covered(label, opt_in=self._options.opt_in) and policy.inject
 
     def _evaluate(self, cluster: RayCluster) -> None:
         uid, policy = cluster.uid, self._policy(cluster)

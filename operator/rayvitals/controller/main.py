@@ -15,8 +15,8 @@ from rayvitals.controller.reports import ReportServer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
 from rayvitals.kube import client
-from rayvitals.runtime import serving, telemetry, tls
-from rayvitals.runtime.options import ControllerOptions
+from rayvitals.serving import process, telemetry, tls
+from rayvitals.serving.options import ControllerOptions
 
 log = logging.getLogger(__name__)
 
@@ -50,15 +50,15 @@ async def run(options: ControllerOptions) -> None:
 
         follow_secret = functools.partial(identity.follow, kube, options.namespace, options.certificate_secret)
         async with (
-            serving.listening(reports.app, options.bind, options.tls_port, identity.context),
-            serving.listening(serving.status_app(registry, why_unready), options.bind, options.http_port),
+            process.listening(reports.app, options.bind, options.tls_port, identity.context),
+            process.listening(process.status_app(registry, why_unready), options.bind, options.http_port),
         ):
             log.info("The controller has started", extra={"paused": options.paused})
             try:
-                await serving.until_signalled(
-                    serving.repeat("read the certificate Secret", follow_secret, tls.CHECK_INTERVAL),
-                    serving.repeat("list pods and clusters", syncer.step, sync.DISCOVERY_INTERVAL),
-                    serving.repeat("keep the ConfigMaps", ConfigMapKeeper(kube, store).keep, options.resync_interval),
+                await process.until_signalled(
+                    process.repeat("read the certificate Secret", follow_secret, tls.CHECK_INTERVAL),
+                    process.repeat("list pods and clusters", syncer.step, sync.DISCOVERY_INTERVAL),
+                    process.repeat("keep the ConfigMaps", ConfigMapKeeper(kube, store).keep, options.resync_interval),
                     evaluate(),
                 )
             finally:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from rayvitals.checks import readings
+from rayvitals.checks.readings import Figure
 from rayvitals.controller.evaluator import Evaluation
-from rayvitals.model import readings
 from rayvitals.model.conditions import Condition, Status
-from rayvitals.model.readings import Figure
 
 CLUSTER = ("namespace", "ray_io_cluster")
 

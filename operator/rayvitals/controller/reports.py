@@ -9,13 +9,13 @@ import pydantic
 from aiohttp import web
 from cachetools import TTLCache
 
+from rayvitals.checks.planner import Planner
 from rayvitals.controller.authentication import Authenticator, Refused, TooManyReviews
 from rayvitals.controller.store import Store
 from rayvitals.kube.client import ApiError
 from rayvitals.model import text
-from rayvitals.model.planner import Planner
-from rayvitals.model.report import Report
-from rayvitals.runtime import telemetry
+from rayvitals.protocol.report import Report
+from rayvitals.serving import telemetry
 
 log = logging.getLogger(__name__)
 

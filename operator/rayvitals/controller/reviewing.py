@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from rayvitals.controller.store import Store
 from rayvitals.model.base import Json
 from rayvitals.model.finding import Finding
-from rayvitals.model.objects import RayCluster
+from rayvitals.objects.clusters import RayCluster
 from rayvitals.rules import review
 from rayvitals.rules.subject import Namespace, Subject
 

@@ -8,11 +8,12 @@ from rayvitals.controller import conditions
 from rayvitals.controller.store import Store
 from rayvitals.kube import resources
 from rayvitals.kube.client import ApiError, Conflict, Kube, NotFound
-from rayvitals.model import names, stamp
+from rayvitals.model import names
 from rayvitals.model.base import Json
 from rayvitals.model.finding import Verdict
-from rayvitals.model.objects import RayCluster
-from rayvitals.runtime import telemetry
+from rayvitals.objects import stamp
+from rayvitals.objects.clusters import RayCluster
+from rayvitals.serving import telemetry
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """Keeps a network finding from passing through narrower ones while its fault heals. Pure, given the time."""
 
-from rayvitals.judges.verdicts import summary
+from rayvitals.checks.verdicts import summary
 from rayvitals.model.conditions import Condition, Status
 from rayvitals.model.finding import Verdict
 

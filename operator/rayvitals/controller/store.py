@@ -5,14 +5,16 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
+from rayvitals.checks.common.state import DEAD_POD_MEMORY, REPORT_LIFETIME, Departed, Received
 from rayvitals.kube import resources
 from rayvitals.kube.resources import Resource
-from rayvitals.model import names, netpolicy, objects, raypod
+from rayvitals.model import names
 from rayvitals.model.base import Json
-from rayvitals.model.netpolicy import NetworkPolicy
-from rayvitals.model.objects import RayCluster
-from rayvitals.model.report import Report
-from rayvitals.model.state import DEAD_POD_MEMORY, REPORT_LIFETIME, Departed, HeadService, Member, Received
+from rayvitals.objects import clusters, netpolicy, pods, raypod
+from rayvitals.objects.clusters import HeadService, RayCluster
+from rayvitals.objects.netpolicy import NetworkPolicy
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.report import Report
 
 Item = TypeVar("Item")
 
@@ -69,7 +71,7 @@ class Store:
         metadata = item["metadata"]
         uid = metadata["uid"]
         if resource == resources.RAY_CLUSTERS:
-            self.clusters[uid] = objects.ray_cluster(item)
+            self.clusters[uid] = clusters.ray_cluster(item)
             self.changed.add(uid)
         elif resource == resources.PODS:
             self._put_pod(item, now)
@@ -78,12 +80,12 @@ class Store:
         elif resource == resources.NETWORK_POLICIES:
             self.network_policies.put(metadata["namespace"], uid, netpolicy.parse(item))
         elif resource == resources.CLAIMS:
-            self.claims.put(metadata["namespace"], uid, (metadata["name"], objects.access_modes(item)))
+            self.claims.put(metadata["namespace"], uid, (metadata["name"], clusters.access_modes(item)))
         elif resource == resources.NAMESPACES:
             self._namespace_names[uid] = metadata["name"]
             self._namespace_labels[metadata["name"]] = uid, metadata["labels"][names.INJECT]
             self.changed.update(self.clusters)
-        elif (annotations := objects.our_annotations(item)) != self.owner_annotations.get(uid):
+        elif (annotations := clusters.our_annotations(item)) != self.owner_annotations.get(uid):
             self.owner_annotations[uid] = annotations
             self._touch(cluster.uid for cluster in self.clusters.values() if cluster.owner_uid == uid)
 
@@ -145,16 +147,16 @@ class Store:
         uid = item["metadata"]["uid"]
         if resource == resources.ENDPOINT_SLICES:
             for service in item["metadata"].get("ownerReferences", ())[:1]:
-                self._ready_slices.put(service["uid"], uid, objects.has_ready_endpoint(item))
+                self._ready_slices.put(service["uid"], uid, clusters.has_ready_endpoint(item))
         elif owner := raypod.controlling_owner(item, "RayCluster"):
-            self._services.put(owner["uid"], uid, (uid, objects.head_service(item)))
+            self._services.put(owner["uid"], uid, (uid, clusters.head_service(item)))
 
     def _put_pod(self, pod: Json, now: float) -> None:
         cluster = raypod.cluster_of(pod)
         if cluster is None:
             self.remove(pod["metadata"]["uid"])
             return
-        member = objects.member(pod)
+        member = pods.member(pod)
         before = self.pods.get(member.id)
         # One that was asked to leave also ends as Failed, but nothing was wrong with it.
         if member.dead and before and not (before.dead or before.terminating) and cluster["uid"] in self.clusters:

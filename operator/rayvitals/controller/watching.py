@@ -19,7 +19,7 @@ from rayvitals.kube.credentials import is_in_cluster
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
-from rayvitals.runtime import telemetry
+from rayvitals.serving import telemetry
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Awaitable
 
 from rayvitals.kube import resources
 from rayvitals.kube.client import ApiError, Kube, NotFound
-from rayvitals.model import names, objects
+from rayvitals.model import names
+from rayvitals.objects import clusters
 
 PATIENCE = 45.0
 
@@ -22,7 +23,7 @@ async def run(kube: Kube, namespace: str) -> AsyncIterator[tuple[bool, str]]:
         await asyncio.sleep(1)
     with contextlib.suppress(NotFound):  # KubeRay is gone too
         async for cluster in kube.each(resources.RAY_CLUSTERS):
-            if objects.ray_cluster(cluster).conditions:
+            if clusters.ray_cluster(cluster).conditions:
                 metadata = {key: cluster["metadata"][key] for key in ("namespace", "name")}
                 fields = {"metadata": metadata, "status": {"conditions": []}}
                 removal = kube.apply(resources.RAY_CLUSTERS, fields, manager=names.FIELD_MANAGER, subresource="status")

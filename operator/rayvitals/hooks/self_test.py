@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator
 
 from rayvitals.kube import resources
 from rayvitals.kube.client import Forbidden, Kube
-from rayvitals.model import names, objects, reasons
+from rayvitals.model import names, reasons
+from rayvitals.objects import clusters
 
 # Any verdict on this must come from us, and it is the same in both modes but for the denial.
 BAIT = {
@@ -27,7 +28,7 @@ async def run(kube: Kube, namespace: str, *, opt_in: bool) -> AsyncIterator[tupl
     label = (await kube.get(resources.NAMESPACES, None, namespace))["metadata"].get("labels", {}).get(names.INJECT)
     if not await kube.serves(resources.RAY_CLUSTERS):
         yield True, "the webhook was not tried, since KubeRay's CRDs are not installed"
-    elif not objects.namespace_is_covered(label, opt_in=opt_in):
+    elif not clusters.namespace_is_covered(label, opt_in=opt_in):
         yield True, f"the webhook was not tried, since the namespace {namespace} is not covered"
     else:
         yield await _try_webhook(kube, namespace)

@@ -6,13 +6,14 @@ import logging
 import os
 import pathlib
 import re
+import secrets
 import socket
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
 from rayvitals.errors import CannotCheck
 from rayvitals.model import text
-from rayvitals.oneshot import local
 
 DIAL_TIMEOUT = 5.0
 CLIENT_PORT = 10001
@@ -37,7 +38,7 @@ def joined(address: str | None, timeout: float) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         options = {}
         if target == "local":
-            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": stack.enter_context(local.traceless())}
+            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": stack.enter_context(traceless())}
         else:
             _try_the_way(target, min(timeout, DIAL_TIMEOUT))
         stack.callback(ray.shutdown)
@@ -99,3 +100,33 @@ def _why(address: str, error: Exception) -> str:
     lines = said.strip().splitlines() or [type(error).__name__]
     # Ray Client passes on the server's traceback, whose last line is the cause.
     return f"cannot join {address}: {text.one_line(lines[-1 if 'Traceback' in said else 0], 300)}"
+
+
+@contextlib.contextmanager
+def traceless() -> Iterator[str]:
+    """Yields a temp directory for it, on the disk that Ray would choose. Another Ray's here is left alone."""
+    parent = os.environ.get("RAY_TMPDIR") or None
+    # The name is short because a socket's path may have only 107 bytes.
+    with tempfile.TemporaryDirectory(prefix="", dir=parent, ignore_cleanup_errors=True) as folder, _own_token():
+        yield folder
+
+
+@contextlib.contextmanager
+def _own_token() -> Iterator[None]:
+    """For a new cluster, Ray would write one to the home directory."""
+    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
+        yield
+        return
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    _forget_token()
+    try:
+        yield
+    finally:
+        del os.environ["RAY_AUTH_TOKEN"]
+        _forget_token()
+
+
+def _forget_token() -> None:
+    """Ray keeps the first that it reads, and would show it to the next cluster that the script joins."""
+    with contextlib.suppress(ImportError, AttributeError):  # an older Ray has no tokens
+        importlib.import_module("ray._raylet").AuthenticationTokenLoader.instance().reset_cache()

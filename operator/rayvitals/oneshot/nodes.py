@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from rayvitals.model import names
 from rayvitals.model.base import Json
-from rayvitals.model.state import Member, RaySettings, Sidecar
+from rayvitals.objects.pods import Member, Sidecar
+from rayvitals.objects.raypod import RaySettings
 
 HEAD_RESOURCE = "node:__internal_head__"
 GROUP_LABELS = ("ray.io/node-group", "ray.io/node-type")

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from rayvitals.checks.common.state import ClusterState
 from rayvitals.errors import CannotCheck
 from rayvitals.model import names, policy, text
 from rayvitals.model.finding import Verdict
 from rayvitals.model.policy import Policy
-from rayvitals.model.state import ClusterState
 from rayvitals.oneshot import connection, nodes
-from rayvitals.oneshot.couriers import Couriers
-from rayvitals.oneshot.inquiry import Inquiry
+from rayvitals.oneshot.actors import Couriers
+from rayvitals.oneshot.evaluator import Inquiry
 
 TICK = 0.2
 # A report answers the plan before last, so only this many looks in a row show that nothing is under way.

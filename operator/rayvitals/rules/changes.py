@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Hashable
 
-from rayvitals.model import quantity, raypod
+from rayvitals.model import quantity
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
+from rayvitals.objects import raypod
 from rayvitals.rules import review
 from rayvitals.rules.subject import KINDS, Subject
 

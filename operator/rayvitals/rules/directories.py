@@ -4,10 +4,11 @@ import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rayvitals.model import raypod, reasons
+from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.paths import is_within
-from rayvitals.model.report import DEFAULT_TEMP_DIR
+from rayvitals.objects import raypod
+from rayvitals.protocol.report import DEFAULT_TEMP_DIR
 from rayvitals.rules import memory
 from rayvitals.rules.fields import Field, shown
 from rayvitals.rules.groups import Group

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rayvitals.model import names, reasons
 from rayvitals.model.finding import Finding
-from rayvitals.model.report import DEFAULT_TEMP_DIR
+from rayvitals.protocol.report import DEFAULT_TEMP_DIR
 from rayvitals.rules.fields import Field
 from rayvitals.rules.groups import Group
 from rayvitals.rules.images import Image

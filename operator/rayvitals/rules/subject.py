@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from rayvitals.model.base import Json
-from rayvitals.model.netpolicy import NetworkPolicy
 from rayvitals.model.policy import Policy
+from rayvitals.objects.netpolicy import NetworkPolicy
 from rayvitals.rules import images
 from rayvitals.rules.fields import Field
 from rayvitals.rules.groups import Group

@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayvitals.cli.manifests import Unreadable, limits
-from rayvitals.cli.manifests.parsing import parse
+from rayvitals.manifests import Unreadable, limits
+from rayvitals.manifests.parsing import parse
 from sandbox.kuberay.samples import kuberay_samples
 
 KINDS = ("RayCluster", "RayJob")

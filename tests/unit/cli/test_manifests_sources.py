@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from rayvitals.cli.manifests import Unreadable, read
-from rayvitals.cli.manifests.limits import MAX_BYTES
+from rayvitals.manifests import Unreadable, read
+from rayvitals.manifests.limits import MAX_BYTES
 
 JOB = b'{"kind": "RayJob"}\n'
 
@@ -97,7 +97,7 @@ def test_a_denied_file_in_a_folder_is_named(monkeypatch):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), file)
 
     write("d/a.yaml")
-    monkeypatch.setattr("rayvitals.cli.manifests.sources.open", deny, raising=False)
+    monkeypatch.setattr("rayvitals.manifests.sources.open", deny, raising=False)
     assert complaint("d") == "d/a.yaml: permission denied"
 
 

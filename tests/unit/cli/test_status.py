@@ -5,12 +5,12 @@ import argparse
 import pytest
 
 from harness.builders import Cluster, disk
+from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.cli import arguments, report
 from rayvitals.cli.status import command, reading, table
 from rayvitals.controller import conditions
-from rayvitals.judges.verdicts import judge_cluster
-from rayvitals.model import objects, stamp
 from rayvitals.model.conditions import Status
+from rayvitals.objects import clusters, stamp
 from support import specs
 from support.manifests_to_lint import findings
 
@@ -24,7 +24,7 @@ def plain(words, _):
 
 def stored(cluster, judged_under=""):
     resource = specs.ray_cluster()
-    written = conditions.render(objects.ray_cluster(resource), judge_cluster(cluster.state()), 0, judged_under)
+    written = conditions.render(clusters.ray_cluster(resource), judge_cluster(cluster.state()), 0, judged_under)
     return resource | {"status": {"conditions": written}}
 
 

@@ -3,10 +3,11 @@ import re
 
 from harness.builders import Cluster, disk
 from rayvitals.controller import conditions
-from rayvitals.model import objects, reasons
+from rayvitals.model import reasons
+from rayvitals.objects import clusters
 from support import specs
 
-BARE = objects.ray_cluster(specs.ray_cluster())
+BARE = clusters.ray_cluster(specs.ray_cluster())
 
 
 def verdicts(cluster):

@@ -3,18 +3,18 @@ import dataclasses
 import pytest
 
 from harness.builders import GIB, HEAD_NAME, Cluster, disk
+from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.controller.evaluator import Evaluation
 from rayvitals.controller.metrics import ClusterMetrics
-from rayvitals.judges.verdicts import judge_cluster
-from rayvitals.model import objects
-from rayvitals.model.sections.network import Lookup
-from rayvitals.model.sections.scratch import Trend
+from rayvitals.objects import clusters
+from rayvitals.protocol.sections.network import Lookup
+from rayvitals.protocol.sections.scratch import Trend
 from support import specs
 
 
 def scraped(cluster, per_pod=True):
     """By the name and the values of the labels that are not the cluster's."""
-    evaluation = Evaluation(objects.ray_cluster(specs.ray_cluster()), judge_cluster(cluster.state()), cluster.state())
+    evaluation = Evaluation(clusters.ray_cluster(specs.ray_cluster()), judge_cluster(cluster.state()), cluster.state())
     return {
         (sample.name.removeprefix("rayvitals_"), *list(sample.labels.values())[2:]): sample.value
         for family in ClusterMetrics({"uid": evaluation}, per_pod=per_pod).collect()

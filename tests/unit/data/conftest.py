@@ -1,6 +1,6 @@
 import pytest
 
-from rayvitals_probe.data import tracker
+from rayvitals_probe.checks.data import tracker
 
 
 @pytest.fixture(autouse=True)

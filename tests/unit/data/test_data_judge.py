@@ -4,12 +4,12 @@ import pytest
 from pydantic import ValidationError
 
 from harness.builders import NOW, Cluster
+from rayvitals.checks.data.planner import DataPlanner
 from rayvitals.model.conditions import Condition, Status
-from rayvitals.model.data_planner import DataPlanner
 from rayvitals.model.locations import Location
-from rayvitals.model.sections.data import Data, Result, Sighting
-from rayvitals.model.state import Sidecar
-from rayvitals_probe.data import markers
+from rayvitals.objects.pods import Sidecar
+from rayvitals.protocol.sections.data import Data, Result, Sighting
+from rayvitals_probe.checks.data import markers
 
 DATA = Condition.DATA
 READ, SHARED = Location("/mnt/train.csv", False), Location("/mnt/ckpt", True)

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from rayvitals.model.data_planner import EPOCH
-from rayvitals.model.state import Sidecar
-from rayvitals_probe import views
-from rayvitals_probe.data import files, markers, schedule
-from rayvitals_probe.data.jobs import Job, Vantage
+from rayvitals.checks.data.planner import EPOCH
+from rayvitals.objects.pods import Sidecar
+from rayvitals_probe.checks.data import files, markers, schedule
+from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.container import views
+from rayvitals_probe.container.mounts import Mounts
+from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.isolation import Isolator
-from rayvitals_probe.mounts import Mounts
-from rayvitals_probe.rootfs import Root
 from support.data_probes import DataProbes, view_in
 
 
@@ -230,8 +230,11 @@ def test_a_pod_that_may_not_delete_leaves_one_marker_and_a_warning(roots, tmp_pa
 
 def test_with_nothing_declared_none_of_the_machinery_is_loaded():
     script = (
-        "import sys; from rayvitals_probe import settings, views; from rayvitals_probe.data.check import DataCheck;"
+        "import sys; from rayvitals_probe import settings; from rayvitals_probe.container import views;"
+        "from rayvitals_probe.checks.data import DataCheck;"
         "DataCheck()(views.own_view(), settings.Plan(data={'tasks': []})); print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert [name for name in loaded if name.startswith("rayvitals_probe.data.")] == ["rayvitals_probe.data.check"]
+    assert [name for name in loaded if name.startswith("rayvitals_probe.checks.data")] == [
+        "rayvitals_probe.checks.data"
+    ]

@@ -7,10 +7,10 @@ import socket
 import pytest
 
 from rayvitals.admission.injector.sidecar import STORE_MEMORY
-from rayvitals_probe.data import clients, launcher, markers, objects
-from rayvitals_probe.data.identity import Identity
-from rayvitals_probe.data.jobs import Job, Vantage
-from rayvitals_probe.rootfs import Root
+from rayvitals_probe.checks.data import clients, launcher, markers, objects
+from rayvitals_probe.checks.data.identity import Identity
+from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.container.rootfs import Root
 from support import s3_listing, stores
 from support.data_probes import DataProbes, view_with
 

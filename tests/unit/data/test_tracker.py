@@ -2,9 +2,9 @@
 
 import pytest
 
-from rayvitals.model.sections.data import Posted, Task
-from rayvitals_probe.data import markers, tracker
-from rayvitals_probe.data.tracker import Circumstances, Tracker
+from rayvitals.protocol.sections.data import Posted, Task
+from rayvitals_probe.checks.data import markers, tracker
+from rayvitals_probe.checks.data.tracker import Circumstances, Tracker
 
 RUNNING = Circumstances("live", None, True)
 OK = {"outcome": "ok"}

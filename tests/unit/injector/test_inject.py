@@ -3,8 +3,9 @@ import json
 import pytest
 
 from rayvitals.admission.injector.sidecar import CREDENTIAL_PREFIXES
-from rayvitals.model import objects, quantity
-from rayvitals_probe.data import identity, launcher
+from rayvitals.model import quantity
+from rayvitals.objects import pods
+from rayvitals_probe.checks.data import identity, launcher
 from support import specs
 from support.specs import injected, ray, sidecar, why_skipped
 
@@ -134,7 +135,7 @@ def test_sharing_respects_the_pod_and_the_view(spec, extra, view, shared, live):
     pod["spec"]["containers"] += [{"name": extra}] if extra else []
     result = injected(pod, {"view": view})
     assert result["spec"].get("shareProcessNamespace") is shared
-    assert settings(result)["live"] is objects.member(result).sidecar.live is live
+    assert settings(result)["live"] is pods.member(result).sidecar.live is live
 
 
 def test_a_later_webhook_s_sidecar_ends_the_sharing_and_its_other_changes_are_kept():
@@ -170,7 +171,7 @@ def test_volumes_that_could_block_or_disturb_the_pod_are_not_mounted():
     assert mounted(injected(pod, {"view": "image"})) == {"/work", "/claim"}
     pod["metadata"]["annotations"] = {"gke-gcsfuse/volumes": "true"}
     assert mounted(injected(pod, {"view": "image"})) == {"/work"}
-    assert "/claim" in objects.member(injected(pod)).sidecar.hidden_mounts
+    assert "/claim" in pods.member(injected(pod)).sidecar.hidden_mounts
 
 
 def test_credentials_and_a_larger_limit_come_only_with_object_uris():

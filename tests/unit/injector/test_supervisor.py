@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.loopback_pod import run_sidecar, stop_sidecar
-from rayvitals.runtime import packing, pki
+from rayvitals.serving import packing, pki
 from sandbox import wait_for
 from support import specs
 

@@ -1,8 +1,8 @@
 import pytest
 
 from harness.builders import NOW, Cluster
+from rayvitals.checks.common.state import Departed
 from rayvitals.model.conditions import Status
-from rayvitals.model.state import Departed
 from support import specs
 from support.pod_histories import (
     PROCESSES,

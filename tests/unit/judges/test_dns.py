@@ -2,8 +2,9 @@ import pytest
 
 from harness.builders import HEAD_ADDRESS, HEAD_NAME, NOW, Cluster
 from rayvitals.model.conditions import Status
-from rayvitals.model.sections.network import Hostname, Lookup
-from rayvitals.model.state import HeadService, RaySettings
+from rayvitals.objects.clusters import HeadService
+from rayvitals.objects.raypod import RaySettings
+from rayvitals.protocol.sections.network import Hostname, Lookup
 
 DNS = "DNSResolvable"
 

@@ -2,7 +2,7 @@ import pytest
 
 from harness.builders import LIMITS, Cluster
 from rayvitals.model.conditions import Status
-from rayvitals.model.sections.limits import Gauge
+from rayvitals.protocol.sections.limits import Gauge
 from support import specs
 from support.pod_histories import PROCESSES, WELL, cluster_with, container, ended, pod, running
 

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from harness.builders import Cluster
-from rayvitals.model import mesh, netpolicy
+from rayvitals.checks.network import mesh
+from rayvitals.objects import netpolicy
 
 PEERS = "PeersReachable"
 SIZES = [2, 3, 4, 5, 9, 16, 33, 100, 2000]

@@ -2,7 +2,8 @@ import pytest
 
 from harness.builders import Cluster
 from rayvitals.model.conditions import Status
-from rayvitals.model.state import RaySettings, Refusal, Sidecar, Versions
+from rayvitals.objects.pods import Refusal, Sidecar, Versions
+from rayvitals.objects.raypod import RaySettings
 
 PACKAGES = "PackagesConsistent"
 SAME = ("True", "SamePackages")

@@ -2,7 +2,8 @@ import pytest
 
 from harness.builders import Cluster
 from rayvitals.model.conditions import Status
-from rayvitals.model.state import HeadService, RaySettings
+from rayvitals.objects.clusters import HeadService
+from rayvitals.objects.raypod import RaySettings
 
 PEERS = "PeersReachable"
 REACHABLE = ("True", "Reachable")

@@ -1,9 +1,10 @@
 import pytest
 
 from harness.builders import GIB, Cluster, disk
-from rayvitals.model.sections.scratch import Disk, Trend, Usage
-from rayvitals.model.state import RaySettings, Sidecar
-from rayvitals.model.storage import Limit
+from rayvitals.objects.pods import Sidecar
+from rayvitals.objects.raypod import RaySettings
+from rayvitals.objects.storage import Limit
+from rayvitals.protocol.sections.scratch import Disk, Trend, Usage
 
 SCRATCH = "ScratchAvailable"
 ENOUGH = ("True", "EnoughHeadroom")

@@ -2,7 +2,7 @@ import pytest
 
 from harness.builders import Cluster, disk
 from rayvitals.model.conditions import Status
-from rayvitals.model.state import Sidecar
+from rayvitals.objects.pods import Sidecar
 
 PROBED = [
     "ProbesReporting",

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.builders import Cluster
-from rayvitals.model.sections.network import Endpoint
+from rayvitals.protocol.sections.network import Endpoint
 
 PEERS = "PeersReachable"
 REACHABLE = ("True", "Reachable")

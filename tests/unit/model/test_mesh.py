@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from harness.builders import NOW, Cluster
-from rayvitals.model import mesh
-from rayvitals.model.planner import Planner
-from rayvitals.model.state import RaySettings
+from rayvitals.checks.network import mesh
+from rayvitals.checks.planner import Planner
+from rayvitals.objects.raypod import RaySettings
 
 SIZES = [*range(2, 12), *random.Random(1).sample(range(12, 300), 4), 2000]
 PORTS_PER_PEER = 5  # one ephemeral, two of the worker range, two of the raylet

@@ -1,7 +1,7 @@
 import pytest
 
-from rayvitals.model import objects, raypod
-from rayvitals.model.state import Refusal, Versions
+from rayvitals.objects import pods, raypod
+from rayvitals.objects.pods import Refusal, Versions
 from support import specs
 
 LAST_WORDS = """Traceback (most recent call last):
@@ -63,10 +63,10 @@ def test_the_redis_clean_up_pod_and_strays_are_not_ray_nodes():
 def test_only_the_versions_are_taken_from_a_worker_s_last_words():
     pod = specs.worker_pod()
     status = {"name": "ray-worker", "ready": False, "lastState": {"terminated": {"message": LAST_WORDS}}}
-    member = objects.member({**pod, "status": {"containerStatuses": [status]}})
+    member = pods.member({**pod, "status": {"containerStatuses": [status]}})
     assert member.refusal == Refusal(Versions("2.61.0", "3.11.2"), Versions("2.60.0", "3.11.9"))
     assert "hunter2" not in repr(member)
-    assert objects.member({**pod, "status": {"containerStatuses": [{**status, "ready": True}]}}).refusal is None
+    assert pods.member({**pod, "status": {"containerStatuses": [{**status, "ready": True}]}}).refusal is None
 
 
 def test_a_pod_counts_from_when_its_sidecar_first_started():
@@ -75,7 +75,7 @@ def test_a_pod_counts_from_when_its_sidecar_first_started():
             "startTime": "1970-01-01T00:00:10Z",
             "initContainerStatuses": [{"name": "rayvitals-probe", **sidecar}],
         }
-        return objects.member({**specs.injected(specs.worker_pod()), "status": status}).started_at
+        return pods.member({**specs.injected(specs.worker_pod()), "status": status}).started_at
 
     running = {"running": {"startedAt": "1970-01-01T00:01:40Z"}}
     assert started_at(state={"waiting": {}}) is None
@@ -86,9 +86,9 @@ def test_a_pod_counts_from_when_its_sidecar_first_started():
 def test_a_pod_is_dead_once_its_ray_container_has_ended_for_good():
     pod = specs.worker_pod()
     pod["status"] = {"phase": "Running", "containerStatuses": [{"name": "ray-worker", "state": {"terminated": {}}}]}
-    assert not objects.member(pod).dead
+    assert not pods.member(pod).dead
     pod["spec"]["restartPolicy"] = "Never"
-    assert objects.member(pod).dead
+    assert pods.member(pod).dead
 
 
 @pytest.mark.parametrize(

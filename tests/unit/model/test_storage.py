@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from rayvitals.model import raypod, storage
-from rayvitals.model.storage import Limit
+from rayvitals.objects import raypod, storage
+from rayvitals.objects.storage import Limit
 
 MIB = 2**20
 

@@ -4,9 +4,9 @@ import pytest
 
 from harness.builders import NOW, Cluster, edge_to
 from rayvitals.model.policy import Policy
-from rayvitals.model.sections.network import Hostname, Wiring
 from rayvitals.oneshot import nodes
-from rayvitals.oneshot.inquiry import Inquiry
+from rayvitals.oneshot.evaluator import Inquiry
+from rayvitals.protocol.sections.network import Hostname, Wiring
 
 HEALTHY = Cluster().reports["head"].report
 SCRATCH = HEALTHY.scratch.model_copy(update={"usages": ()})

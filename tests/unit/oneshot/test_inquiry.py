@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from harness.builders import NOW
-from rayvitals.model.sections.code import Code, Part, Tree
-from rayvitals.oneshot.inquiry import OBSERVING
+from rayvitals.oneshot.evaluator import OBSERVING
 from rayvitals.oneshot.session import policy_of
+from rayvitals.protocol.sections.code import Code, Part, Tree
 
 
 def test_it_waits_for_every_node_and_then_for_every_connection(simulated):

@@ -3,14 +3,14 @@ import re
 import pytest
 
 from harness.builders import LIMITS, disk
-from rayvitals.judges.data import outcomes
+from rayvitals.checks.data import outcomes
 from rayvitals.model import locations, reasons
 from rayvitals.model.conditions import Condition
 from rayvitals.model.finding import Finding, Verdict
-from rayvitals.model.sections.network import Hostname, Wiring
-from rayvitals.model.sections.scratch import LAYER, Scratch, Usage
 from rayvitals.oneshot import phrasing
-from rayvitals.oneshot.inquiry import CONDITIONS
+from rayvitals.oneshot.evaluator import CONDITIONS
+from rayvitals.protocol.sections.network import Hostname, Wiring
+from rayvitals.protocol.sections.scratch import LAYER, Scratch, Usage
 
 KUBERNETES = re.compile(r"(?i:pod|image|annotation|kube|container|volume|layer|rayvitals\.io)|Service|NetworkPolic")
 # Each needs a Service, a sidecar, a pod's status or a second image. A new reason is tested unless it is put here.

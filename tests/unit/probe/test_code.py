@@ -10,15 +10,14 @@ import sysconfig
 import pytest
 
 from harness.builders import NOW, Cluster
-from rayvitals.model.planner import Planner
-from rayvitals.model.sections.code import Code
-from rayvitals.model.state import Sidecar
-from rayvitals_probe import views
-from rayvitals_probe.code import fingerprints, ignoring, trees, walking
-from rayvitals_probe.code.check import CodeCheck
-from rayvitals_probe.code.trees import Tree
-from rayvitals_probe.mounts import Mount, Mounts
-from rayvitals_probe.rootfs import Root
+from rayvitals.checks.planner import Planner
+from rayvitals.objects.pods import Sidecar
+from rayvitals.protocol.sections.code import Code
+from rayvitals_probe.checks.code import CodeCheck, fingerprints, ignoring, trees, walking
+from rayvitals_probe.checks.code.trees import Tree
+from rayvitals_probe.container import views
+from rayvitals_probe.container.mounts import Mount, Mounts
+from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.settings import Plan
 from sandbox import wait_for
 from support.files import make
@@ -288,8 +287,9 @@ def test_ignore_files_mean_what_they_mean_to_git(tmp_path, monkeypatch):
 
 LARGE_TREE = """
 import json, resource, sys, time
-from rayvitals_probe import main, views
-from rayvitals_probe.code.check import CodeCheck
+from rayvitals_probe import main
+from rayvitals_probe.container import views
+from rayvitals_probe.checks.code import CodeCheck
 from rayvitals_probe.settings import Plan
 main.cap_memory(44 * 2**20)
 check = CodeCheck()

@@ -9,10 +9,11 @@ import sys
 
 import pytest
 
-from rayvitals.model.sections.packages import Inventory
-from rayvitals_probe import packages, processes, views
+from rayvitals.protocol.sections.packages import Inventory
+from rayvitals_probe.checks import packages
+from rayvitals_probe.container import processes, views
+from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.isolation import Isolator, NoResult
-from rayvitals_probe.rootfs import Root
 from sandbox import wait_for
 from support.files import make
 

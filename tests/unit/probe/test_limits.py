@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from rayvitals.model.sections.limits import Limits
-from rayvitals_probe import processes, views
-from rayvitals_probe.limits import LimitsCheck, descriptors, gpu_devices, pids
-from rayvitals_probe.rootfs import Root
+from rayvitals.protocol.sections.limits import Limits
+from rayvitals_probe.checks.processes import LimitsCheck, descriptors, gpu_devices, pids
+from rayvitals_probe.container import processes, views
+from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.settings import Plan
 
 
@@ -142,7 +142,7 @@ def cgroups(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("uid", [0, 1000])
 def test_the_tightest_cgroup_and_the_user_s_limit(start, cgroups, tmp_path, monkeypatch, uid):
-    monkeypatch.setattr(pids.rlimits, "status_field", lambda *_: uid)
+    monkeypatch.setattr(pids.processes, "status_field", lambda *_: uid)
     raylet = start("raylet")
     set_limit(raylet, resource.RLIMIT_NPROC, 500)
     cgroups("pod/ray", 80, limit=1000)

@@ -10,13 +10,14 @@ from pydantic import TypeAdapter
 
 from harness import gcs_stand_in
 from harness.loopback_operator import free_port
-from rayvitals.model.sections.network import Edge, Endpoint, Lookup, Wiring
-from rayvitals_probe import processes, views
-from rayvitals_probe.network import conversations, endpoints, listener, sockets, wiring
-from rayvitals_probe.network.borrowing import BorrowedPorts
-from rayvitals_probe.network.dialling import dial_all
-from rayvitals_probe.network.edges import EdgeCheck
-from rayvitals_probe.network.lookups import LookupCheck
+from rayvitals.protocol.sections.network import Edge, Endpoint, Lookup, Wiring
+from rayvitals_probe import listener, sockets
+from rayvitals_probe.checks.network import connections, endpoints, pod_setup
+from rayvitals_probe.checks.network.connections import dial_all
+from rayvitals_probe.checks.network.edges import EdgeCheck
+from rayvitals_probe.checks.network.lookups import LookupCheck
+from rayvitals_probe.container import processes, views
+from rayvitals_probe.listener import BorrowedPorts
 from rayvitals_probe.settings import Plan, Target
 from sandbox import wait_for
 
@@ -52,8 +53,8 @@ def test_one_listener_serves_both_address_families(echo_port):
 
 
 def test_refusal_silence_and_dropped_handshakes_are_told_apart_and_delay_no_other_target(monkeypatch, echo_port):
-    monkeypatch.setattr(conversations, "CONNECT_TIMEOUT", 0.2)
-    monkeypatch.setattr(conversations, "REPLY_TIMEOUT", 1)
+    monkeypatch.setattr(connections, "CONNECT_TIMEOUT", 0.2)
+    monkeypatch.setattr(connections, "REPLY_TIMEOUT", 1)
     with (
         socket.create_server(("127.0.0.1", 0)) as frozen,
         socket.create_server(("127.0.0.1", 0), backlog=0) as full,
@@ -138,7 +139,7 @@ def test_only_a_process_s_own_listening_ports_are_found(echo_port):
         socket.create_server(("127.0.0.1", 0)) as server,
         subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[server.fileno()]) as holder,
     ):
-        assert wiring.listening_ports(processes.inspect(holder.pid)) == [server.getsockname()[1]]
+        assert pod_setup.listening_ports(processes.inspect(holder.pid)) == [server.getsockname()[1]]
 
 
 def test_a_proxy_s_address_and_password_are_not_reported(monkeypatch):
@@ -148,7 +149,7 @@ def test_a_proxy_s_address_and_password_are_not_reported(monkeypatch):
         "NCCL_SOCKET_IFNAME": "ib",
     }
     monkeypatch.setattr(os, "environ", environ)
-    observation = wiring.WiringCheck()(views.own_view(), Plan())
+    observation = pod_setup.WiringCheck()(views.own_view(), Plan())
     seen = Wiring.model_validate(observation.facts)
     assert (seen.proxies, seen.no_proxy, seen.interface_choices) == (
         ("HTTP_PROXY",),

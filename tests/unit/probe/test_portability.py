@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import rayvitals_probe
-from rayvitals.runtime import packing
+from rayvitals.serving import packing
 
 SOURCES = sorted(Path(rayvitals_probe.__file__).parent.rglob("*.py"))
 

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from rayvitals.model.report import Plan as Reply
+from rayvitals.protocol.report import Plan as Reply
 from rayvitals_probe import reporter
-from rayvitals_probe.board import Board
 from rayvitals_probe.channel import NotDelivered
-from rayvitals_probe.network.borrowing import BorrowedPorts
+from rayvitals_probe.listener import BorrowedPorts
+from rayvitals_probe.observers import Board
 from rayvitals_probe.settings import Plan
 
 

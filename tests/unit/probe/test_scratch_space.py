@@ -8,14 +8,13 @@ import time
 
 import pytest
 
-from rayvitals.model.sections.scratch import Scratch
-from rayvitals_probe import views
-from rayvitals_probe.errands import Errand
+from rayvitals.protocol.sections.scratch import Scratch
+from rayvitals_probe.background import Errand
+from rayvitals_probe.checks.scratch import ScratchCheck, disks, usage
+from rayvitals_probe.checks.scratch.trends import History
+from rayvitals_probe.container import views
+from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.isolation import NoResult
-from rayvitals_probe.rootfs import Root
-from rayvitals_probe.scratch import disks, usage
-from rayvitals_probe.scratch.check import ScratchCheck
-from rayvitals_probe.scratch.trends import History
 from rayvitals_probe.settings import Plan
 from sandbox import wait_for
 from support.files import make

@@ -9,15 +9,15 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.builders import HEAD_NAME, NOW, Cluster, disk
+from rayvitals.checks.common.state import Received
+from rayvitals.checks.planner import Planner
+from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.controller.evaluator import Evaluation
 from rayvitals.controller.metrics import ClusterMetrics
-from rayvitals.judges.verdicts import judge_cluster
-from rayvitals.model import objects
-from rayvitals.model.planner import Planner
-from rayvitals.model.report import Report
-from rayvitals.model.sections.scratch import Trend, Usage
-from rayvitals.model.state import Received
-from rayvitals.model.storage import Limit
+from rayvitals.objects import clusters
+from rayvitals.objects.storage import Limit
+from rayvitals.protocol.report import Report
+from rayvitals.protocol.sections.scratch import Trend, Usage
 from rayvitals_probe import settings
 from support import specs
 
@@ -111,7 +111,7 @@ def some_cluster(chance, recorded, declared):
 
 def scrape(verdicts, state):
     registry = CollectorRegistry()
-    evaluation = Evaluation(objects.ray_cluster(specs.ray_cluster()), verdicts, state)
+    evaluation = Evaluation(clusters.ray_cluster(specs.ray_cluster()), verdicts, state)
     registry.register(ClusterMetrics({"uid": evaluation}, per_pod=True))
     return generate_latest(registry).decode()
 

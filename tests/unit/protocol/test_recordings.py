@@ -10,8 +10,8 @@ import typing
 import pytest
 
 from harness.builders import NOW, Cluster
-from rayvitals.model.report import Plan, Report
-from rayvitals.model.state import Received
+from rayvitals.checks.common.state import Received
+from rayvitals.protocol.report import Plan, Report
 from rayvitals_probe import settings
 from rayvitals_probe.reporter import PROTOCOL
 

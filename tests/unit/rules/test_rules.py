@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayvitals.model import netpolicy, reasons
+from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition
+from rayvitals.objects import netpolicy
 from rayvitals.rules import shell
 from rayvitals.rules.review import review
 from rayvitals.rules.subject import KINDS, Namespace

@@ -3,8 +3,9 @@
 from decimal import Decimal
 from typing import Literal
 
-from rayvitals.model import quantity, raypod
+from rayvitals.model import quantity
 from rayvitals.model.base import Json
+from rayvitals.objects import raypod
 
 Side = Literal["requests", "limits"]
 ZERO = Decimal(0)

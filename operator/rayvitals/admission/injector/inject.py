@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from rayvitals.admission.injector import sharing, sidecar
 from rayvitals.admission.injector.context import Obstacle, Pins, Surroundings, Unsafe
-from rayvitals.model import names, raypod
+from rayvitals.model import names
 from rayvitals.model.base import Json
+from rayvitals.objects import raypod
 
 OUR_ANNOTATIONS = (names.PROBE_DIGEST, names.PINNED_CA, names.PINNED_VIEW, names.SHARED_BY_US)
 

@@ -5,8 +5,9 @@ import re
 
 from rayvitals.admission.injector import mounts, sizing, supervisor
 from rayvitals.admission.injector.context import Pins, Surroundings
-from rayvitals.model import names, raypod
+from rayvitals.model import names
 from rayvitals.model.base import Json
+from rayvitals.objects import raypod
 
 VOLUME = "rayvitals"
 MOUNT_PATH = "/rayvitals"

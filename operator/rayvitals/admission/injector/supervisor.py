@@ -8,9 +8,9 @@ import posixpath
 import re
 
 from rayvitals.admission.injector.context import Obstacle, Unsafe
-from rayvitals.model import raypod
 from rayvitals.model.base import Json
 from rayvitals.model.paths import is_within
+from rayvitals.objects import raypod
 
 SHELLS = ("bash", "sh")
 

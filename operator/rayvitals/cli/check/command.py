@@ -13,7 +13,7 @@ from rayvitals.cli.check import console, matrix
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.errors import CannotCheck
 from rayvitals.model import policy
-from rayvitals.oneshot import couriers, session
+from rayvitals.oneshot import actors, session
 from rayvitals.oneshot.session import Outcome
 
 WHICH_PORT = "HOST:PORT must lead to the GCS, and ray://HOST:PORT to the Ray Client server"
@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> ExitCode:
         def watch(finished: threading.Event) -> None:
             if not finished.wait(options.timeout) and doing == "connecting":
                 os._exit(give_up(f"could not join Ray within {options.timeout:g} s: {WHICH_PORT}"))
-            if not finished.wait(2 * couriers.LEAVING):
+            if not finished.wait(2 * actors.LEAVING):
                 os._exit(give_up("the cluster stopped answering"))
 
         finished = threading.Event()

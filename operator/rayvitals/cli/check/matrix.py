@@ -1,9 +1,10 @@
 """Who reaches whom. Pure."""
 
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.network.mesh import MAX_FULL_MESH
 from rayvitals.cli.terminal import Paint
 from rayvitals.model.conditions import Severity
-from rayvitals.model.mesh import MAX_FULL_MESH
-from rayvitals.model.state import ClusterState, Member
+from rayvitals.objects.pods import Member
 
 LETTERS = {"gcs": "g", "raylet": "r", "worker": "w", "ephemeral": "e"}
 LEGEND = "o all ports   X no port   ? not tried   blocked: g GCS, r raylet, w worker range, e ephemeral"

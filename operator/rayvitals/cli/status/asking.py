@@ -5,8 +5,9 @@ import contextlib
 from rayvitals.cli.status.reading import Diagnosis, diagnosis
 from rayvitals.kube import resources
 from rayvitals.kube.client import Forbidden, Kube, NotFound
-from rayvitals.model import names, objects, raypod
+from rayvitals.model import names
 from rayvitals.model.base import Json
+from rayvitals.objects import clusters, raypod
 
 USUAL_CONTROLLER = "rayvitals", "rayvitals-controller"  # which the chart lets anyone read
 
@@ -48,7 +49,7 @@ async def _owners_annotations(kube: Kube, cluster: Json) -> dict[str, str] | Non
         )
     except Forbidden:
         return None
-    return objects.our_annotations(owner) if owner else {}
+    return clusters.our_annotations(owner) if owner else {}
 
 
 async def controller(kube: Kube) -> Json | None:
@@ -75,7 +76,7 @@ async def with_coverage(kube: Kube, found: list[Diagnosis], deployment: Json | N
     for name in {each.namespace for each in found if not each.verdicts}:
         with contextlib.suppress(Forbidden, NotFound):
             labels = (await kube.get(resources.NAMESPACES, None, name))["metadata"].get("labels", {})
-            left_out |= set() if objects.namespace_is_covered(labels.get(names.INJECT), opt_in=opt_in) else {name}
+            left_out |= set() if clusters.namespace_is_covered(labels.get(names.INJECT), opt_in=opt_in) else {name}
     return [each._replace(has_opted_out=True) if each.namespace in left_out else each for each in found]
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from rayvitals.cli import report
-from rayvitals.model import names, objects, reasons, stamp, text
+from rayvitals.model import names, reasons, text
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Condition, Severity, Status
 from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.reasons import Reason
+from rayvitals.objects import clusters, stamp
 
 MAX_MESSAGE = 2000
 POD_PREFIX = 50  # KubeRay cuts what comes before a pod's role to this
@@ -36,7 +37,7 @@ class Diagnosis(NamedTuple):
 
 def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> Diagnosis:
     """`owners_annotations` is None if they cannot be read."""
-    cluster = objects.ray_cluster(resource)
+    cluster = clusters.ray_cluster(resource)
     stored = {each["type"]: each for each in cluster.conditions}
     _, own, owners = stamp.split(stored.get(Condition.SPEC.type, {}).get("message", ""))
     is_current = (

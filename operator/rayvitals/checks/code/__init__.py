@@ -1,0 +1,106 @@
+"""CodeConsistent: editable installs, import paths and declared code hold the same files everywhere."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rayvitals.checks.code import differences, versions
+from rayvitals.checks.code.versions import Copy
+from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.paths import is_within
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import few
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.sections.code import Code, Tree
+
+UNREAD = {
+    "hung": "a mount in the pod's code hangs",
+    "failed": "reading it failed",
+    "forbidden": "it leads to a system or secret mount",
+}
+
+Fault = tuple[Reason, str]
+
+
+def judge(state: ClusterState) -> Iterator[Finding]:
+    settled = list(versions.settled(state))
+    yield from _absences(settled)
+    for disagreement in versions.disagreements(copy for copy in settled if not _is_empty(copy.tree)):
+        yield differences.describe(state, disagreement)
+    yield from _gaps(state)
+    yield _agreement(state, settled)
+
+
+def _is_empty(tree: Tree) -> bool:
+    return tree.outcome == "ok" and not any(part.files for part in tree.parts)
+
+
+def _absences(settled: list[Copy]) -> Iterator[Finding]:
+    images_that_have: dict[str, set[str]] = defaultdict(set)
+    for copy in settled:
+        if any(part.files for part in copy.tree.parts):
+            images_that_have[copy.tree.name].add(copy.member.image)
+    faults = []
+    for member, tree, is_seen_live in settled:
+        what = "is empty" if _is_empty(tree) else {"missing": "is missing", "denied": "is denied"}.get(tree.outcome)
+        images = images_that_have[tree.name]
+        # Many images name folders that never exist: on PYTHONPATH, or where a package was built.
+        if not what or (tree.origin != "declared" and not images):
+            continue
+        if not is_seen_live:
+            faults.append((member, (reasons.VOLUME_NOT_VISIBLE, f"{tree.path} {what} in the image itself")))
+        elif tree.origin == "import-path" and not tree.is_on_volume and member.image not in images:
+            faults.append((member, (reasons.CODE_DIFFERS_BY_IMAGE, f"{tree.subject} {what}")))
+        else:
+            faults.append((member, (reasons.CODE_MISSING, f"{tree.subject} {what}")))
+    yield from wording.on_pods(faults)
+
+
+def _gaps(state: ClusterState) -> Iterator[Finding]:
+    fetching, unseen, faults = [], [], []
+    for member in state.members.values():
+        report = state.report_of(member)
+        code = report.code if report else None
+        if code and versions.may_be_fetching(state, member, code):
+            fetching.append(member)
+        elif not code or code.view == "starting" or set(state.policy.code_paths) - {tree.name for tree in code.trees}:
+            unseen.append(member)
+        elif any(tree.outcome == "pending" for tree in code.trees) and state.age_of(member) < grace.RAY_GRACE:
+            fetching.append(member)
+        else:
+            faults += [(member, fault) for fault in _blind_spots(state, member, code)]
+    yield from wording.on_pods(faults)
+    yield from unobserved.explain(state, unseen, "the code of a running Ray")
+    yield from unobserved.starting(fetching)
+
+
+def _blind_spots(state: ClusterState, member: Member, code: Code) -> Iterator[Fault]:
+    if not code.is_complete:
+        yield reasons.CODE_TOO_LARGE, "there are too many trees"
+    for tree in code.trees:
+        if tree.origin == "declared" and tree.name not in state.policy.code_paths:
+            continue
+        is_narrowed = tree.origin != "declared" and any(is_within(path, tree.path) for path in state.policy.code_paths)
+        if versions.is_hidden(member, code, tree):
+            yield reasons.VOLUME_NOT_VISIBLE, f"{tree.path} cannot be seen"
+        elif tree.outcome in UNREAD:
+            yield reasons.NOT_OBSERVED, f"{tree.path} was not compared, because {UNREAD[tree.outcome]}"
+        elif tree.outcome == "too-large" and not is_narrowed:
+            yield reasons.CODE_TOO_LARGE, f"{tree.subject} is past the limit of 150,000 files, 2 GiB or 64 levels"
+        elif tree.outcome == "pending" and not is_narrowed:
+            yield reasons.CODE_BEING_READ, f"{tree.path} is being read"
+
+
+def _agreement(state: ClusterState, settled: list[Copy]) -> Finding:
+    trees = versions.by_tree(copy for copy in settled if copy.tree.outcome == "ok")
+    compared = [copy for same in trees if len(same) > 1 or len(state.members) == 1 for copy in same]
+    remote = [copy.tree.path for copy in settled if copy.tree.outcome == "remote"]
+    caveats = f". On a network mount, {few(remote)} is read only if it is in rayvitals.io/code-paths" if remote else ""
+    if not compared:
+        none = "No editable install, absolute PYTHONPATH folder or declared code is there to compare"
+        return Finding.of(reasons.NOT_CONFIGURED, none + caveats)
+    if image_only := [copy.member.group for copy in compared if not copy.is_seen_live]:
+        caveats += f". In {few(image_only)} only the image is seen, and compared only with other images"
+    return Finding.of(reasons.SAME_CODE, f"Pods hold the same files in {few(c.tree.path for c in compared)}{caveats}")

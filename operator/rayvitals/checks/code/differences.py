@@ -1,0 +1,82 @@
+"""Names the files in which the copies of a tree differ, and says how much that matters."""
+
+from typing import NamedTuple
+
+from rayvitals.checks.code import versions
+from rayvitals.checks.code.versions import Disagreement, Version
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import few
+
+# A difference is told once fresh walks have listed its files, or after this long without them.
+LISTING_PATIENCE = 60
+
+
+class Files(NamedTuple):
+    """How one version differs from the reference."""
+
+    missing: set[str]
+    changed: set[str]
+    extra: set[str]
+    is_whole: bool
+
+    def __str__(self) -> str:
+        kinds = (
+            (self.missing, "is missing", "are missing"),
+            (self.changed, "differs", "differ"),
+            (self.extra, "is extra", "are extra"),
+        )
+        clauses = [f"{few(names)} {one if len(names) == 1 else many}" for names, one, many in kinds if names]
+        return ", and ".join(clauses) + (", among others" if clauses and not self.is_whole else "")
+
+
+def describe(state: ClusterState, disagreement: Disagreement) -> Finding:
+    reference, others = disagreement.reference, disagreement.others
+    differences = [_files(disagreement, version) for version in others]
+    reason = _reason(disagreement, differences)
+    culprits = [copy.member.name for version in others for copy in version]
+    listed = zip(others[: versions.VERSIONS_LISTED], differences, strict=False)
+    described = [(version, files) for version, files in listed if str(files)]
+    clauses = [f"on {few(copy.member.name for copy in version)}, {files}" for version, files in described]
+    if not clauses:
+        is_new = min(version[0].tree.lasted for version in (reference, *others)) < LISTING_PATIENCE
+        if is_new and not any((reason.name, name) in state.standing for name in culprits):
+            return Finding.of(reasons.CONFIRMING)
+    if unnamed := set(culprits) - {copy.member.name for version, _ in described for copy in version}:
+        clauses.append(f"on {few(unnamed)}, {'other ' * bool(clauses)}files differ")
+    witness = "the head" if any(copy.member.is_head for copy in reference) else "most pods"
+    if witness != "the head" and len(reference) <= max(map(len, others)):
+        witness = few(copy.member.name for copy in reference)
+    return Finding.of(reason, f"{reference[0].tree.subject} is not as on {witness}: {'; '.join(clauses)}", culprits)
+
+
+def _files(disagreement: Disagreement, version: Version) -> Files:
+    right, own = disagreement.reference[0].tree.listed, version[0].tree.listed
+    differing = disagreement.buckets(version)
+    known = [bucket for bucket in differing if bucket in right and bucket in own]
+    expected, found = ({name: d for bucket in known for name, d in side[bucket].items()} for side in (right, own))
+    changed = {name for name in expected.keys() & found.keys() if expected[name] != found[name]}
+    return Files(
+        expected.keys() - found.keys(), changed, found.keys() - expected.keys(), bool(known) and known == differing
+    )
+
+
+def _reason(disagreement: Disagreement, differences: list[Files]) -> Reason:
+    tree = disagreement.reference[0].tree
+    if tree.origin == "declared":
+        return reasons.CODE_MISMATCH
+    if disagreement.part or all(_may_be_litter(disagreement.reference, files) for files in differences):
+        return reasons.PROJECT_FILES_DIFFER
+    images = [{copy.member.image for copy in each} for each in (disagreement.reference, *disagreement.others)]
+    follows_images = sum(map(len, images)) == len(set().union(*images))
+    return reasons.CODE_DIFFERS_BY_IMAGE if follows_images and not tree.is_on_volume else reasons.CODE_MISMATCH
+
+
+def _may_be_litter(reference: Version, files: Files) -> bool:
+    """A job writes its settings beside the code, and people copy a script to the head to run it."""
+    is_head_alone = len(reference) == 1 and reference[0].member.is_head
+    scripts = {name for name in files.missing if is_head_alone and "/" not in name and name.endswith((".py", ".sh"))}
+    has_extra_source = any(name.endswith(".py") for name in files.extra)
+    return files.is_whole and not files.changed and files.missing == scripts and not has_extra_source

@@ -1,0 +1,115 @@
+"""Sorts the pods' copies of each code tree into versions. The planner asks about them, and the judge names them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rayvitals.checks.common import grace
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model.paths import is_within
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.sections.code import BUCKET_WIDTH, BUCKETS, Code, Tree
+
+# Of each tree. Their files are named; any further version's pods are only named as culprits.
+VERSIONS_LISTED = 3
+
+
+class Copy(NamedTuple):
+    member: Member
+    tree: Tree
+    is_seen_live: bool  # if not, start-up may have changed it unseen
+
+
+# The copies that are alike, oldest pod first, so that new pods do not change which one is asked.
+Version = list[Copy]
+
+
+class Disagreement(NamedTuple):
+    part: int
+    reference: Version
+    others: list[Version]
+
+    def buckets(self, other: Version) -> list[int]:
+        """Those in which a version differs from the reference."""
+        one, two = (version[0].tree.parts[self.part].buckets for version in (self.reference, other))
+        spans = (slice(index * BUCKET_WIDTH, (index + 1) * BUCKET_WIDTH) for index in range(BUCKETS))
+        return [self.part * BUCKETS + index for index, span in enumerate(spans) if one[span] != two[span]]
+
+
+def may_be_fetching(state: ClusterState, member: Member, code: Code) -> bool:
+    """In the image view, an init container may still be filling a volume."""
+    is_in_init = code.view == "image" and grace.is_ray_starting(state, member)
+    return is_in_init or grace.may_be_installing(state, member, code.view)
+
+
+def is_hidden(member: Member, code: Code, tree: Tree) -> bool:
+    hidden = member.sidecar.hidden_mounts if member.sidecar and code.view == "image" else ()
+    return any(is_within(tree.path, mount) for mount in hidden)
+
+
+def settled(state: ClusterState) -> Iterator[Copy]:
+    """The copies that are seen, and that start-up has finished with."""
+    for member, report in state.reporting:
+        code = report.code
+        if code and code.trees and code.view != "starting" and not may_be_fetching(state, member, code):
+            for tree in code.trees:
+                is_wanted = tree.origin != "declared" or tree.name in state.policy.code_paths
+                if is_wanted and not is_hidden(member, code, tree):
+                    yield Copy(member, tree, code.view == "live" or tree.is_on_volume)
+
+
+def by_tree(copies: Iterable[Copy]) -> list[list[Copy]]:
+    """The copies of each tree, oldest pod first. One pod's editable install may be on another's PYTHONPATH."""
+    ordered = sorted(copies, key=lambda copy: (copy.member.created_at, copy.member.name))
+    installs = {copy.tree.path: copy.tree.name for copy in ordered if copy.tree.origin == "editable"}
+    same = defaultdict(list)
+    for copy in ordered:
+        name = installs.get(copy.tree.path, copy.tree.name) if copy.tree.origin == "import-path" else copy.tree.name
+        same[name, copy.tree.origin == "declared", copy.is_seen_live].append(copy)
+    return [same[key] for key in sorted(same)]
+
+
+def disagreements(copies: Iterable[Copy]) -> Iterator[Disagreement]:
+    for same_tree in by_tree(copy for copy in copies if len(copy.tree.parts) == 2):
+        # Pods that share a directory differ only in when they read it.
+        shared = {copy.tree.share: copy.tree for copy in reversed(same_tree) if copy.tree.share}
+        for part in (0, 1):
+            versions = defaultdict(list)
+            for copy in same_tree:
+                versions[shared.get(copy.tree.share or "", copy.tree).parts[part].digest].append(copy)
+            if len(versions) > 1:
+                reference = _reference(list(versions.values()), part)
+                yield Disagreement(part, reference, [each for each in versions.values() if each is not reference])
+                break
+
+
+def _reference(versions: list[Version], part: int) -> Version:
+    """The majority's, unless the head's is ahead of it: code is pulled where the driver runs, and not elsewhere."""
+
+    def has_head(version: Version) -> bool:
+        return any(copy.member.is_head for copy in version)
+
+    def progress(version: Version) -> tuple[int, int, int]:
+        """What a pod fetches as it starts has that time, however old it is. So a later edit says most."""
+        times = [(copy.tree.parts[part].newest, copy.member.started_at or 0) for copy in version]
+        edited = max((newest for newest, started in times if newest > started + grace.RAY_GRACE), default=0)
+        return edited, version[0].tree.parts[part].files, max(times)[0]
+
+    majority = max(versions, key=lambda version: (len(version), progress(version), has_head(version)))
+    head = next(filter(has_head, versions), majority)
+    return head if progress(head) > progress(majority) else majority
+
+
+def questions(state: ClusterState) -> dict[str, dict[str, tuple[int, ...]]]:
+    """For each pod and tree, the buckets to list. A tree with none is only walked more often, being in dispute."""
+    asked: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
+    for disagreement in disagreements(settled(state)):
+        listed = disagreement.others[:VERSIONS_LISTED]
+        # One list for all, since a probe gives up the last buckets when they hold too many names.
+        buckets = tuple(sorted({bucket for other in listed for bucket in disagreement.buckets(other)}))
+        for version in (disagreement.reference, *disagreement.others):
+            for copy in version:
+                asked[copy.member.id][copy.tree.name] = ()
+        for version in (disagreement.reference, *listed):
+            asked[version[0].member.id][version[0].tree.name] = buckets
+    return dict(asked)

@@ -1,0 +1,65 @@
+"""Words that several network findings share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import few
+from rayvitals.objects import netpolicy
+from rayvitals.objects.pods import Member
+
+
+def placed(member: Member) -> str:
+    return member.name if member.name.partition("/")[0] == member.node else f"{member.name} (node {member.node})"
+
+
+def on_pods(faults: Iterable[tuple[Member, tuple[Reason, str]]]) -> Iterator[Finding]:
+    """One finding for all the pods that have the same fault."""
+    for (reason, what), each in grouped(faults, lambda fault: fault[1]).items():
+        names = [member.name for member, _ in each]
+        yield Finding.of(reason, f"On {few(names)}: {what}", names)
+
+
+def policies(state: ClusterState, sources: Iterable[Member], peers: Iterable[Member] = ()) -> str:
+    """A sentence to end a detail with, if a NetworkPolicy limits what the sources send or the peers take."""
+    ends: list[tuple[Iterable[Member], netpolicy.Direction]] = [(sources, "Egress"), (peers, "Ingress")]
+    names = [
+        name
+        for members, direction in ends
+        for labels in {member.labels for member in members}
+        for name in netpolicy.limiting(state.network_policies, dict(labels), direction)
+    ]
+    return f". Suspect the NetworkPolicy {few(names)}" if names else ""
+
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+class Split(NamedTuple):
+    culprits: list[str]
+    description: str
+
+
+def split(holders: dict[str, list[str]], witness: str | None = None) -> Split:
+    """`holders` maps each value to the pods that have it.
+
+    The witness, a value seen elsewhere, breaks a tie. With no way to tell, every side is named.
+    """
+    support = {value: (len(pods), value == witness) for value, pods in holders.items()}
+    leaders = [value for value in holders if support[value] == max(support.values())]
+    odd = {value: pods for value, pods in holders.items() if leaders != [value]}
+    description = few((f"{value} on {few(pods)}" for value, pods in odd.items()), separator=", and ")
+    if len(leaders) == 1:
+        description += f", but {leaders[0]} on the rest"
+    return Split([pod for pods in odd.values() for pod in pods], description)

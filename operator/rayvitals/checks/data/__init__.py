@@ -1,0 +1,83 @@
+"""Whether each pod can read each data path, and write to each shared one."""
+
+from collections.abc import Iterator
+
+from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.data import outcomes, sharing
+from rayvitals.checks.data.planner import Witness, witnesses
+from rayvitals.model import locations, reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.locations import Location
+from rayvitals.objects.pods import Member
+
+
+def judge(state: ClusterState) -> Iterator[Finding]:
+    declared = locations.declared(state.policy.data_paths, state.policy.shared_paths)
+    if not declared:
+        yield Finding.of(reasons.NOT_CONFIGURED)
+        return
+    heard = {member.id for member, report in state.reporting if report.data}
+    yield from unobserved.explain(state, (each for each in state.members.values() if each.id not in heard), "the data")
+    findings = [finding for location in declared for finding in _of_location(state, location)]
+    yield from sorted(findings, key=lambda finding: finding.reason == reasons.DATA_PENDING)  # it says the least
+    yield Finding.of(reasons.DATA_ACCESSIBLE)
+
+
+def _of_location(state: ClusterState, location: Location) -> Iterator[Finding]:
+    everyone = witnesses(state, location)
+    able = [each for each in everyone if each.result.outcome == "ok"]
+    failing = [each for each in everyone if each.result.outcome != "ok"]
+    starting = {each.member.id for each in everyone if _is_starting(state, each)}
+    yield from _faults(state, location, [each for each in failing if each.member.id not in starting])
+
+    settled = {each.member.id for each in able}
+    if location.shared:
+        stuck = (reasons.MARKER_NOT_REMOVED, f"a marker could not be deleted from {outcomes.shown(location)}")
+        yield from wording.on_pods((member, stuck) for member, result in able if result.stuck)
+        finding, settled = sharing.conclude(location, able, starting, state.standing)
+        if finding:
+            yield finding
+        # A lone pod had nobody to share with, and scaling up from it should be as quiet as any other.
+        established = {member.id for member, _ in able if not _is_young(state, member)}
+        if len(established) == 1:
+            settled |= established
+    settled |= {each.member.id for each in failing if each.member.id not in starting}
+    yield from _awaited(state, location, settled)
+
+
+def _awaited(state: ClusterState, location: Location, settled: set[str]) -> Iterator[Finding]:
+    awaited = [member for member, report in state.reporting if report.data and member.id not in settled]
+    excused = [
+        member
+        for member in awaited
+        if grace.is_ray_starting(state, member) or (settled and _is_young(state, member) and not member.is_head)
+    ]
+    yield from unobserved.starting(excused)
+    # Starting leaves a True condition as it is, which would be a lie of a location just declared.
+    if not settled or len(excused) < len(awaited):
+        yield Finding.of(reasons.DATA_PENDING, f"{outcomes.shown(location)} is still being checked")
+
+
+def _is_young(state: ClusterState, member: Member) -> bool:
+    return state.age_of(member) < grace.RAY_GRACE
+
+
+def _is_starting(state: ClusterState, witness: Witness) -> bool:
+    """A pod that has just become ready may have fetched its data since the probe looked."""
+    member, result = witness
+    return grace.is_ray_starting(state, member) or (result.early and _is_young(state, member))
+
+
+def _faults(state: ClusterState, location: Location, failing: list[Witness]) -> Iterator[Finding]:
+    # Of an object, only the head looks far for a near miss.
+    hints = [result.near for _, result in failing if result.near and locations.is_object_uri(location.written)]
+    hint = min(hints, default=None)
+    faults, between_containers = [], []
+    for member, result in failing:
+        if result.outcome in outcomes.NOT_VISIBLE and member.sidecar and member.sidecar.live:
+            between_containers.append(member)
+        else:
+            faults.append((member, outcomes.meaning(location, result.outcome, hint or result.near)))
+    yield from wording.on_pods(faults)
+    yield from unobserved.explain(state, between_containers, f"{outcomes.shown(location)} without the Ray container")

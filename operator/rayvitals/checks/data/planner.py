@@ -1,0 +1,85 @@
+"""Which data each probe is to look at.
+
+For a shared path, two pods each leave a marker, and every other pod looks for both. With two, a writer that is itself
+the odd one out is told from its readers. A marker stays only while some pod has yet to see it in this epoch.
+"""
+
+import heapq
+from functools import cached_property
+from typing import NamedTuple
+
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model import locations
+from rayvitals.model.locations import Location
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.report import Report
+from rayvitals.protocol.sections.data import DataPlan, Posted, Result, Task
+
+WRITERS = 2
+EPOCH = 1800.0
+# Between these, a second for each pod: the cluster as a whole looks at an object about once a second.
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 60, 1800
+
+
+class Witness(NamedTuple):
+    member: Member
+    result: Result
+
+
+def witnesses(state: ClusterState, location: Location) -> list[Witness]:
+    wanted = location.id
+    results = ((member, report.data and report.data.result(wanted)) for member, report in state.reporting)
+    return [Witness(member, result) for member, result in results if result]
+
+
+def writers_among(able: list[Witness]) -> list[Witness]:
+    """The head and the oldest worker, which autoscaling leaves alone for longest."""
+    return heapq.nsmallest(WRITERS, able, key=lambda w: (not w.member.is_head, w.member.created_at, w.member.name))
+
+
+class _Roles(NamedTuple):
+    task: Task  # for a pod with no part of its own
+    own: dict[str, Task]
+
+
+class DataPlanner:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+
+    def plan(self, member: Member, report: Report, now: float) -> DataPlan:
+        if not self._roles:
+            return DataPlan()
+        return DataPlan(
+            tasks=tuple(roles.own.get(member.id, roles.task) for roles in self._roles),
+            interval=min(max(len(self._state.members), SHORTEST_INTERVAL), LONGEST_INTERVAL),
+            ready=member.ready,
+            hidden=member.sidecar.hidden_mounts if member.sidecar else (),
+        )
+
+    @cached_property
+    def _roles(self) -> list[_Roles]:
+        declared = locations.declared(self._state.policy.data_paths, self._state.policy.shared_paths)
+        return [self._sharing(each) if each.shared else self._reading(each) for each in declared]
+
+    def _reading(self, location: Location) -> _Roles:
+        task, head = Task(id=location.id, location=location.written), self._state.head
+        return _Roles(task, {head.id: task.model_copy(update={"may_list": True})} if head else {})
+
+    def _sharing(self, location: Location) -> _Roles:
+        state, epoch = self._state, int(self._state.now // EPOCH)
+        able = [each for each in witnesses(state, location) if each.result.outcome == "ok"]
+        writers = writers_among(able)
+        posted = tuple(Posted(writer=member.id, marker=result.marker) for member, result in writers if result.marker)
+        task = Task(id=location.id, location=location.written, shared=True, epoch=epoch, find=posted)
+        # As after a restart of the controller: the pod that missed a marker may be one that is yet to report.
+        is_anyone_silent = any(member.sidecar and not state.report_of(member) for member in state.members.values())
+        own = {}
+        for writer, written in writers:
+            sightings = [result.sighting_of(writer.id) for member, result in able if member is not writer]
+            disputed = any(each and not each.seen and each.marker == written.marker for each in sightings)
+            disputed |= written.vouched and is_anyone_silent
+            keep = disputed or not all(each and each.seen and each.epoch == epoch for each in sightings)
+            find = tuple(each for each in posted if each.writer != writer.id)
+            part = {"may_list": True, "keep": keep, "disputed": disputed, "find": find}
+            own[writer.id] = task.model_copy(update=part)
+        return _Roles(task, own)

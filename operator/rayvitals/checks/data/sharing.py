@@ -1,0 +1,66 @@
+"""Whether the pods that can write to a shared path see one another's markers."""
+
+from typing import NamedTuple
+
+from rayvitals.checks.data import outcomes
+from rayvitals.checks.data.planner import Witness, writers_among
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.locations import Location
+from rayvitals.model.text import few
+from rayvitals.objects.pods import Member
+
+
+class Conclusion(NamedTuple):
+    finding: Finding | None
+    settled: set[str]  # the ids of the pods that are known to share it, or known not to
+
+
+class _Audience(NamedTuple):
+    writer: Member
+    seeing: set[str]
+    blind: dict[str, str]  # id to name
+
+
+def _audience(writer: Witness, able: list[Witness], starting: set[str]) -> _Audience:
+    audience = _Audience(writer.member, set(), {})
+    is_reliable = writer.result.vouched and writer.member.id not in starting
+    for member, result in able:
+        sighting = result.sighting_of(writer.member.id)
+        if sighting is None or member is writer.member:
+            continue
+        if sighting.seen:
+            audience.seeing.add(member.id)
+        elif is_reliable and sighting.marker == writer.result.marker and member.id not in starting:
+            audience.blind[member.id] = member.name
+    return audience
+
+
+def conclude(
+    location: Location, able: list[Witness], starting: set[str], standing: frozenset[tuple[str, str]]
+) -> Conclusion:
+    if len(able) < 2:
+        return Conclusion(None, {member.id for member, _ in able})
+    audiences = [_audience(writer, able, starting) for writer in writers_among(able)]
+    # The writer that most pods agree with is not the odd one out.
+    best, other = sorted(audiences, key=lambda audience: -len(audience.seeing))
+    if not best.seeing:
+        readers = {member.id for member, _ in able} - starting - {best.writer.id, other.writer.id}
+        # Until a third pod has looked for both, either writer may yet turn out to be the only one apart.
+        is_sure = all(each.blind and (not readers or readers & each.blind.keys()) for each in audiences)
+        if not is_sure and not (best.blind and (reasons.NOT_SHARED.name, best.writer.name) in standing):
+            return Conclusion(None, set())
+        return _not_shared(location, best, also_blamed=[best.writer.name])
+    if best.blind:
+        return _not_shared(location, best, also_blamed=[])
+    together = {best.writer.id, *best.seeing}
+    if other.writer.id in together and together & other.blind.keys():  # one way only, as under an overlay
+        return _not_shared(location, other, also_blamed=[other.writer.name])
+    return Conclusion(None, together)
+
+
+def _not_shared(location: Location, audience: _Audience, also_blamed: list[str]) -> Conclusion:
+    blind = list(audience.blind.values())
+    detail = f"{outcomes.shown(location)} is not shared: written on {audience.writer.name}, unseen on {few(blind)}"
+    finding = Finding.of(reasons.NOT_SHARED, detail, [*blind, *also_blamed])
+    return Conclusion(finding, {audience.writer.id, *audience.seeing, *audience.blind})

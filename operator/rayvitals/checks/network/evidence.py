@@ -1,0 +1,108 @@
+"""Sorts the edges in the reports into those that work, those that have failed, and those too soon to tell."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from rayvitals.checks import planner
+from rayvitals.checks.common import grace, unobserved
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.sections.network import Edge
+
+# By then every probe that a fault touches has reported it, so the first finding is the right one.
+SETTLED_AFTER = 8
+# A reply needs the other process to get CPU time, which a busy Ray can deny it for a while.
+REPLY_PATIENCE = {"no-reply": 30, "wrong-reply": 15}
+# What a report says may have been seen this long before it was sent.
+ROUND = 6
+
+
+class Dial(NamedTuple):
+    source: Member
+    peer: Member
+    edge: Edge
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.source.id, self.peer.id
+
+
+class Evidence:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self.failed: list[Dial] = []
+        self.excuses: list[Finding] = []
+        self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
+        self._own_gcs = self._own_gcs_edge()
+        self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
+        self._offered: dict[str, list[planner.Offer]] = {}
+        self._young = {id_ for id_, member in state.members.items() if state.age_of(member) < grace.NETWORK_GRACE}
+        for dial in self._dials(are_ok=False):
+            if self._is_current(dial):
+                self.troubled.add(dial.pair)
+                if excuses := self._excuses(dial):
+                    self.excuses += excuses
+                else:
+                    self.failed.append(dial)
+        if self.failed and all(self._seconds_failing(dial) < SETTLED_AFTER for dial in self.failed):
+            self.failed, self.excuses = [], [*self.excuses, Finding.of(reasons.CONFIRMING)]
+
+    @cached_property
+    def working(self) -> list[Dial]:
+        """They are many, and matter only once another has failed."""
+        return list(self._dials(are_ok=True))
+
+    @property
+    def head_s_own_outcome(self) -> str | None:
+        return self._own_gcs.outcome if self._own_gcs else None
+
+    def _own_gcs_edge(self) -> Edge | None:
+        report = self._state.report_of(self._state.head) if self._state.head else None
+        return next((edge for edge in report.edges or () if edge.kind == "gcs"), None) if report else None
+
+    def _dials(self, *, are_ok: bool) -> Iterator[Dial]:
+        for source, report in self._state.reporting:
+            for edge in report.edges or ():
+                if (edge.outcome == "ok") is are_ok and (peer := self._state.members.get(edge.peer)):
+                    yield Dial(source, peer, edge)
+
+    def _is_current(self, dial: Dial) -> bool:
+        """A port or an address that the peer no longer has proves nothing."""
+        edge, peer = dial.edge, dial.peer
+        if edge.is_to_gcs:
+            return (edge.kind, edge.address, edge.port, edge.protocol) in self._gcs_ports and peer is self._state.head
+        if peer.id not in self._offered:
+            heard = self._state.reports.get(peer.id)
+            self._offered[peer.id] = planner.ports_of(peer, heard.report) if heard and peer.addresses else []
+        return (edge.kind, edge.address, edge.port, edge.protocol) in self._offered[peer.id]
+
+    def _seconds_failing(self, dial: Dial) -> float:
+        return self._state.now - self._state.reports[dial.source.id].at + dial.edge.lasted
+
+    def _excuses(self, dial: Dial) -> Iterable[Finding] | None:
+        source, peer, edge = dial
+        needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
+        if needs_ray and grace.is_ray_starting(self._state, peer):
+            return unobserved.starting([peer])
+        if source.id in self._young or peer.id in self._young:
+            return unobserved.starting(member for member in (source, peer) if member.id in self._young)
+        return None if self._is_confirmed(dial) else [Finding.of(reasons.CONFIRMING)]
+
+    def _is_confirmed(self, dial: Dial) -> bool:
+        source, peer, edge = dial
+        if edge.outcome in REPLY_PATIENCE:
+            return edge.lasted >= REPLY_PATIENCE[edge.outcome]
+        if edge.outcome != "refused":
+            return edge.outcome != "untried"
+        # A firewall refuses, and so does a port whose process has died. Only a later report from the peer tells which.
+        reports = self._state.reports
+        seen_at = reports[source.id].at
+        if not edge.is_to_gcs:
+            return reports[peer.id].at > seen_at - edge.lasted + ROUND
+        if self._own_gcs is None or self._own_gcs.outcome != "ok":
+            return edge.lasted > 0  # the head may have come up since the round
+        heard_at = reports[peer.id].at
+        return heard_at > seen_at - edge.lasted + ROUND and heard_at - self._own_gcs.lasted < seen_at - ROUND

@@ -1,0 +1,104 @@
+"""Turns many failing edges into a few faults, each the narrowest that explains its edges.
+
+A scope is a set of directed pairs, such as "from pod A" or "between nodes N and M". One pair in it that works
+rules it out. Of the rest, the one that covers the most failures wins, and a tie goes to the narrower.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from rayvitals.objects.pods import Member
+
+MAX_FAULTS = 3
+
+Pair = tuple[str, str]  # the ids of the pod that dials and the pod that is dialled
+Direction = Literal["both", "from", "to"]
+
+
+class Extent(IntEnum):
+    """Narrowest first. A group comes last: the workers' touches every pair, so it would stand in for all."""
+
+    LINK = 0
+    POD = 1
+    NODE_PAIR = 2
+    NODE = 3
+    NODE_AND_ITS_PODS = 4
+    EVERYWHERE = 5
+    ACROSS_NODES = 6
+    GROUP = 7
+
+
+class Scope(NamedTuple):
+    extent: Extent
+    # With no sign that the other direction works, "both" is chosen, which sorts first.
+    direction: Direction = "both"
+    subjects: tuple[str, ...] = ()
+
+
+class Fault(NamedTuple):
+    scope: Scope | None  # None: scattered links that fit no pattern
+    pairs: set[Pair]
+
+
+# A Scope's fields, which are several times quicker to make. A large cluster can fail in half a million of them.
+_Key = tuple[Extent, Direction, tuple[str, ...]]
+
+
+def _between(extent: Extent, source: str, peer: str) -> tuple[_Key, ...]:
+    return (extent, "both", (source, peer) if source < peer else (peer, source)), (extent, "from", (source, peer))
+
+
+def _around(extent: Extent, source: str, peer: str) -> tuple[_Key, ...]:
+    one, other = (source,), (peer,)
+    return (extent, "both", one), (extent, "from", one), (extent, "both", other), (extent, "to", other)
+
+
+def _scopes(source: Member, peer: Member) -> set[_Key]:
+    scopes: set[_Key] = {
+        *_between(Extent.LINK, source.id, peer.id),
+        *_around(Extent.POD, source.id, peer.id),
+        *_between(Extent.NODE_PAIR, source.node, peer.node),
+        *_around(Extent.NODE_AND_ITS_PODS, source.node, peer.node),
+        *_around(Extent.GROUP, source.group, peer.group),
+        (Extent.EVERYWHERE, "both", ()),
+    }
+    if source.node != peer.node:
+        scopes.update(_around(Extent.NODE, source.node, peer.node), [(Extent.ACROSS_NODES, "both", ())])
+    return scopes
+
+
+def _telling(
+    members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]
+) -> Iterable[tuple[Member, Member]]:
+    """A working pair away from every failure rules out only wide scopes, so one of each kind will do."""
+    troubled_nodes = {members[pod].node for pair in failing for pod in pair}
+    kinds: dict[object, tuple[Member, Member]] = {}
+    for pair in working:
+        source, peer = members[pair[0]], members[pair[1]]
+        is_near = source.node in troubled_nodes or peer.node in troubled_nodes
+        kinds[pair if is_near else (source.group, peer.group, source.node == peer.node)] = source, peer
+    return kinds.values()
+
+
+def localise(members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]) -> list[Fault]:
+    candidates: dict[_Key, list[Pair]] = defaultdict(list)
+    for pair in failing:
+        for scope in _scopes(members[pair[0]], members[pair[1]]):
+            candidates[scope].append(pair)
+    for source, peer in _telling(members, failing, working):
+        for scope in _scopes(source, peer):
+            candidates.pop(scope, None)
+
+    faults: list[Fault] = []
+    unexplained = set(failing)
+    while unexplained and len(faults) < MAX_FAULTS:
+        best = min(candidates, key=lambda scope: (-len(unexplained.intersection(candidates[scope])), scope))
+        faults.append(Fault(Scope(*best), unexplained.intersection(candidates[best])))
+        unexplained -= faults[-1].pairs
+    if unexplained:  # so many separate links are better told as one
+        links = [fault for fault in faults if fault.scope and fault.scope.extent is Extent.LINK]
+        scattered = Fault(None, unexplained.union(*(link.pairs for link in links)))
+        return [*(fault for fault in faults if fault not in links), scattered]
+    return faults

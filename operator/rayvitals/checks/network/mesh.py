@@ -1,0 +1,89 @@
+"""Who dials whom. Each pod has a few neighbours, so its cost does not grow with the cluster."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.report import Report
+
+ROTATION_SECONDS = 30
+NEIGHBOURS = 4
+FOLLOW_UPS = 4
+MAX_FULL_MESH = 32  # for a single look, which has no time to rotate
+# In each direction: the neighbours, and follow-ups of three kinds.
+MAX_PEERS = NEIGHBOURS + 3 * FOLLOW_UPS
+
+
+def ring(members: Iterable[Member]) -> list[Member]:
+    """Deals the pods out node by node, so that next-door neighbours are on different nodes."""
+    return [member for hand in itertools.zip_longest(*_by_node(members).values()) for member in hand if member]
+
+
+def _by_node(members: Iterable[Member]) -> dict[str, list[Member]]:
+    by_node = defaultdict(list)
+    for member in sorted(members, key=lambda member: (member.node, member.id)):
+        by_node[member.node].append(member)
+    return by_node
+
+
+def offsets(size: int, now: float) -> set[int]:
+    """Next door always, and each other distance in turn. Both ways round, so each pair dials in both directions."""
+    far_distances = size // 2 - 1
+    distances = [1, 2 + int(now // ROTATION_SECONDS) % far_distances] if far_distances > 0 else [1]
+    return {sign * distance % size for distance in distances for sign in (1, -1)} - {0}
+
+
+def _failing_peers(report: Report) -> dict[str, int]:
+    """The few that have failed for longest, with those seconds."""
+    failing = [edge for edge in report.edges or () if edge.outcome != "ok" and not edge.is_to_gcs]
+    peers: dict[str, int] = {}
+    for edge in sorted(failing, key=lambda edge: (-edge.lasted, edge.peer)):
+        peers.setdefault(edge.peer, edge.lasted)
+    return dict(itertools.islice(peers.items(), FOLLOW_UPS))
+
+
+class Mesh:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self._ring = ring(member for member, _ in state.reporting if member.addresses)
+        self._positions = {member.id: position for position, member in enumerate(self._ring)}
+        self._node_mates = {
+            member.id: mate.id
+            for pods in _by_node(self._ring).values()
+            for member, mate in itertools.pairwise([*pods, pods[0]])
+        }
+        complaints = sorted(
+            (-lasted, member.id, peer)
+            for member, report in state.reporting
+            for peer, lasted in _failing_peers(report).items()
+        )
+        self._complainants: dict[str, list[str]] = {}
+        for _, complainant, peer in complaints:
+            if len(self._complainants.setdefault(peer, [])) < FOLLOW_UPS:
+                self._complainants[peer].append(complainant)
+
+    def peers(self, member: Member, report: Report) -> list[Member]:
+        # A failing edge stays until it heals, or rotation would clear the finding. A few for each peer will do.
+        failing = [peer for peer in _failing_peers(report) if self._has_a_place(member, peer)]
+        ids = {
+            *self._neighbours(member),
+            *failing,
+            *self._complainants.get(member.id, ()),  # tells one direction from both
+            *(self._node_mates.get(peer, peer) for peer in failing),  # tells a pod from its node
+        }
+        members = self._state.members
+        return [members[id_] for id_ in sorted(ids - {member.id}) if id_ in members and members[id_].addresses]
+
+    def _has_a_place(self, member: Member, peer: str) -> bool:
+        complainants = self._complainants.get(peer, [])
+        return member.id in complainants or len(complainants) < FOLLOW_UPS
+
+    def _neighbours(self, member: Member) -> list[str]:
+        position, size = self._positions.get(member.id), len(self._ring)
+        if position is None:
+            return []
+        if not self._state.on_kubernetes and size <= MAX_FULL_MESH:
+            return list(self._positions)
+        return [self._ring[(position + offset) % size].id for offset in offsets(size, self._state.now)]

@@ -1,0 +1,114 @@
+"""Findings about the paths between pods: where they fail, on which ports, and how."""
+
+from collections.abc import Iterator
+
+from rayvitals.checks.common import wording
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.network import gcs
+from rayvitals.checks.network.evidence import Dial, Evidence
+from rayvitals.checks.network.localise import Extent, Fault, Scope, localise
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import few
+
+BLOCKED_REASONS = {
+    Extent.LINK: reasons.PEER_UNREACHABLE,
+    Extent.POD: reasons.POD_UNREACHABLE,
+    Extent.NODE_PAIR: reasons.NODE_PAIR_UNREACHABLE,
+    Extent.NODE: reasons.NODE_UNREACHABLE,
+    Extent.NODE_AND_ITS_PODS: reasons.NODE_UNREACHABLE,
+    Extent.GROUP: reasons.GROUP_UNREACHABLE,
+    Extent.ACROSS_NODES: reasons.PORTS_BLOCKED,
+    Extent.EVERYWHERE: reasons.PORTS_BLOCKED,
+}
+# Each takes where it happens. These name the kind of fault, so they keep their reason whatever its extent.
+SYMPTOMS = {
+    "large-lost": (reasons.MTU_BLACK_HOLE, "Small packets pass {}, but full-size ones are lost"),
+    "wrong-reply": (reasons.CONNECTION_INTERCEPTED, "Connections {} are accepted, but not by Ray or the probe"),
+    "other-family": (
+        reasons.OTHER_FAMILY_UNREACHABLE,
+        "Connections {} fail in the address family that Ray does not use",
+    ),
+}
+PORT_CLASSES = {
+    "gcs": "the GCS port",
+    "raylet": "the raylet's ports",
+    "worker": "worker ports",
+    "ephemeral": "ephemeral ports",
+}
+
+
+def findings(state: ClusterState, evidence: Evidence, failed: list[Dial]) -> Iterator[Finding]:
+    by_symptom = wording.grouped(failed, _symptom)
+    blocked_pairs = {dial.pair for dial in by_symptom.get("blocked", ())}
+    only_gcs: list[Dial] = []
+    for symptom, dials in sorted(by_symptom.items()):
+        if symptom != "blocked":  # on a blocked path, anything else is the same fault
+            dials = [dial for dial in dials if dial.pair not in blocked_pairs]
+        kinds = {dial.edge.kind for dial in dials}
+        failing = {dial.pair for dial in dials}
+        working = {dial.pair for dial in evidence.working if dial.edge.kind in kinds and dial.source is not dial.peer}
+        for fault in localise(state.members, failing, working - evidence.troubled):
+            own = [dial for dial in dials if dial.pair in fault.pairs]
+            if symptom == "blocked" and all(dial.edge.kind == "gcs" for dial in own):
+                only_gcs += own
+            else:
+                yield _finding(state, evidence, symptom, fault, own)
+    if only_gcs:
+        yield gcs.blocked(state, only_gcs)
+
+
+def _symptom(dial: Dial) -> str:
+    if dial.edge.kind == "other-family":
+        return dial.edge.kind
+    return dial.edge.outcome if dial.edge.outcome in SYMPTOMS else "blocked"
+
+
+def _finding(state: ClusterState, evidence: Evidence, symptom: str, fault: Fault, dials: list[Dial]) -> Finding:
+    where, culprits = _place(state, fault.scope) if fault.scope else _scattered(dials)
+    reason: Reason = BLOCKED_REASONS[fault.scope.extent if fault.scope else Extent.LINK]
+    if reason == reasons.POD_UNREACHABLE and not state.on_kubernetes:
+        reason = reasons.NODE_UNREACHABLE
+    if symptom in SYMPTOMS:
+        reason, template = SYMPTOMS[symptom]
+        return Finding.of(reason, template.format(where), culprits)
+    still_open = [dial for dial in evidence.working if dial.pair in fault.pairs and dial.edge.kind in PORT_CLASSES]
+    policies = wording.policies(state, (dial.source for dial in dials), (dial.peer for dial in dials))
+    return Finding.of(reason, f"Connections fail {where}, on {_ports(dials, still_open)}{policies}", culprits)
+
+
+def _place(state: ClusterState, scope: Scope) -> tuple[str, list[str]]:
+    if not scope.subjects:
+        return "between all pods" if scope.extent is Extent.EVERYWHERE else "between all nodes", []
+    if scope.extent in (Extent.LINK, Extent.POD):
+        pods = [state.members[subject] for subject in scope.subjects]
+        if scope.direction == "both":
+            pods.sort(key=lambda pod: pod.name)
+        names, labels = [pod.name for pod in pods], list(map(wording.placed, pods))
+    else:
+        names = list(scope.subjects)
+        labels = [f"{'group' if scope.extent is Extent.GROUP else 'node'} {name}" for name in names]
+    if len(labels) == 1:
+        return f"{'to and from' if scope.direction == 'both' else scope.direction} {labels[0]}", names
+    if labels[0] == labels[1]:
+        return f"between the pods of {labels[0]}", names
+    return ("between {} and {}" if scope.direction == "both" else "from {} to {}").format(*labels), names
+
+
+def _scattered(dials: list[Dial]) -> tuple[str, list[str]]:
+    links = {tuple(sorted((dial.source.name, dial.peer.name))) for dial in dials}
+    return f"between {few(map(' and '.join, links), separator='; ')}", [name for link in links for name in link]
+
+
+def _ports(failed: list[Dial], still_open: list[Dial]) -> str:
+    if not still_open:
+        return "every port"
+    by_kind = wording.grouped(failed, lambda dial: dial.edge.kind)
+    classes = []
+    for kind, words in PORT_CLASSES.items():
+        if kind == "worker" and kind in by_kind and any(dial.edge.kind == kind for dial in still_open):
+            classes.append(f"part of the worker range (port {few(str(dial.edge.port) for dial in by_kind[kind])})")
+        elif kind in by_kind:
+            classes.append(words)
+    return " and ".join(filter(None, [", ".join(classes[:-1]), classes[-1]])) + " only"

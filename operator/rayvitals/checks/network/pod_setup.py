@@ -1,0 +1,98 @@
+"""Faults in how one pod is set up to use the network. No connection between probes would show them."""
+
+import statistics
+from collections.abc import Iterator
+
+from rayvitals.checks.common import wording
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model import addresses, reasons
+from rayvitals.model.conditions import Severity
+from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import few
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.sections.network import Wiring
+
+MAX_CLOCK_SKEW = 5.0
+# A cluster speaks plain HTTP and gRPC, so an HTTPS proxy catches nothing unless gRPC is told to use it.
+HTTP_PROXIES = {"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"}
+GRPC_PROXIES = {"grpc_proxy", "https_proxy", "http_proxy"}
+
+Fault = tuple[Reason, str]
+
+
+def findings(state: ClusterState) -> Iterator[Finding]:
+    faults = [
+        (member, fault)
+        for member, report in state.reporting
+        if report.wiring
+        for check in (_advertised_address, _interface_choices, _proxies)
+        for fault in check(state, member, report.wiring)
+    ]
+    for finding in wording.on_pods(faults):
+        # Groups often share their environment with a head that has no such card, and never trains.
+        is_head_only = state.head and finding.culprits == (state.head.name,)
+        is_harmless = finding.reason == reasons.INTERFACE_NOT_FOUND and is_head_only
+        yield finding.model_copy(update={"severity": Severity.WARNING}) if is_harmless else finding
+    yield from _clocks(state)
+
+
+def _advertised_address(state: ClusterState, member: Member, wiring: Wiring) -> Iterator[Fault]:
+    """Another of the pod's own interfaces, as on a secondary network, is a choice and not a fault."""
+    advertised = wiring.advertised
+    if not (advertised and addresses.parse(advertised) and member.addresses) or advertised in member.addresses:
+        return
+    if not wiring.advertised_is_local or (addresses.is_loopback(advertised) and len(state.pods) > 1):
+        yield reasons.WRONG_ADVERTISED_ADDRESS, f"Ray advertises {advertised}, which is not the pod's address"
+
+
+def nccl_finds_one(choice: str, interfaces: tuple[str, ...]) -> bool:
+    """A list of prefixes. A leading ^ excludes them, and a leading = makes them whole names."""
+    excludes = choice.startswith("^")
+    is_exact = choice.removeprefix("^").startswith("=")
+    names = tuple(filter(None, (item.partition(":")[0] for item in choice.lstrip("^=").split(","))))
+    return any((each in names if is_exact else each.startswith(names)) != excludes for each in interfaces)
+
+
+def gloo_finds_all(choice: str, interfaces: tuple[str, ...]) -> bool:
+    return set(filter(None, choice.split(","))) <= set(interfaces)
+
+
+def _interface_choices(_state: ClusterState, _member: Member, wiring: Wiring) -> Iterator[Fault]:
+    for variable, is_met in (("NCCL_SOCKET_IFNAME", nccl_finds_one), ("GLOO_SOCKET_IFNAME", gloo_finds_all)):
+        choice = wiring.interface_choices.get(variable)
+        if choice and not is_met(choice, wiring.interfaces):
+            yield (
+                reasons.INTERFACE_NOT_FOUND,
+                f"{variable}={choice} does not match the interfaces ({few(wiring.interfaces)})",
+            )
+
+
+def is_exempt(host: str, no_proxy: tuple[str, ...]) -> bool:
+    """As the most lenient clients read it, so that what is reported is caught by all."""
+    suffixes = [entry.lower().lstrip("*.") for entry in no_proxy]
+    by_name = any(f".{host.lower()}".endswith(f".{suffix}") for suffix in suffixes if suffix)
+    return "*" in no_proxy or by_name or any(addresses.is_in(host, entry) for entry in no_proxy)
+
+
+def _proxies(state: ClusterState, member: Member, wiring: Wiring) -> Iterator[Fault]:
+    hosts = {"the head Service": state.head_name_for(member), "pod addresses": next(iter(member.addresses), None)}
+    caught = " or ".join(what for what, host in hosts.items() if host and not is_exempt(host, wiring.no_proxy))
+    for_grpc = GRPC_PROXIES.intersection(wiring.proxies) if wiring.grpc_uses_proxy else None
+    variables = for_grpc or HTTP_PROXIES.intersection(wiring.proxies)
+    if caught and variables:
+        reason = reasons.GRPC_PROXIED if for_grpc else reasons.HTTP_PROXIED
+        yield reason, f"{few(variables)} is set, and no_proxy does not cover {caught}"
+
+
+def _clocks(state: ClusterState) -> Iterator[Finding]:
+    offsets = [(member, report.clock_offset) for member, report in state.reporting if report.clock_offset is not None]
+    if not offsets:
+        return
+    # Each is measured from the controller's clock, which breaks a tie.
+    values = [offset for _, offset in offsets]
+    usual = min(statistics.median_low(values), statistics.median_high(values), key=abs)
+    for sign, way in ((1, "ahead of"), (-1, "behind")):
+        if nodes := [member.node for member, offset in offsets if sign * (offset - usual) > MAX_CLOCK_SKEW]:
+            detail = f"The clock of node {few(nodes)} is over {MAX_CLOCK_SKEW:.0f} s {way} the others"
+            yield Finding.of(reasons.CLOCK_SKEW, detail, nodes)

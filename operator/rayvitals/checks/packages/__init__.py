@@ -1,0 +1,128 @@
+"""PackagesConsistent: Ray, Python and the installed packages agree."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.packages import requirements, versions
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.text import NAMED, few
+from rayvitals.objects.pods import Member
+
+ABSENT = "absent"
+LISTED = 8  # whoever reads it has to install them all
+# A CPU head beside accelerator workers is normal, so these may differ between groups.
+ACCELERATOR_PACKAGES = (
+    *("nvidia-*", "cuda-*", "cupy*", "*-cuda*", "*-cu1[0-9]*", "*-gpu", "*-rocm*", "*triton*", "tensorrt*"),
+    *("flash-attn*", "xformers", "pynvml", "libtpu*", "torch-xla", "*neuron*", "habana*"),
+)
+
+IsIgnored = Callable[[str], object]
+
+
+class Environment(NamedTuple):
+    member: Member
+    view: str
+    packages: dict[str, str]
+
+
+def judge(state: ClusterState) -> Iterator[Finding]:
+    environments, installing, unseen = [], [], []
+    for member in state.members.values():
+        report = state.report_of(member)
+        inventory = report.inventory if report else None
+        if inventory and grace.may_be_installing(state, member, inventory.view):
+            installing.append(member)
+        elif inventory and inventory.view != "starting" and inventory.python and "ray" in (inventory.packages or ()):
+            environments.append(Environment(member, inventory.view, inventory.packages or {}))
+        else:
+            unseen.append(member)
+
+    yield from versions.mismatches(state)
+    yield from requirements.unmet(state.policy.require_packages, list(environments))
+    # A live container and a bare image differ by whatever start-up installs, so like is compared with like.
+    for _, comparable in sorted(wording.grouped(environments, lambda environment: environment.view).items()):
+        yield from _differences(comparable, state.policy.ignore_packages)
+    yield from _incomparable(environments)
+    yield from unobserved.explain(state, unseen, "the Python and packages of a running Ray")
+    yield from unobserved.starting(installing)
+    yield _agreement(environments)
+
+
+def _matcher(*patterns: str) -> IsIgnored:
+    # Ray itself has a rule of its own.
+    return re.compile("|".join(map(fnmatch.translate, ("ray", *patterns)))).match
+
+
+def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> Iterator[Finding]:
+    head = next((environment for environment in environments if environment.member.is_head), None)
+    if head is not None:
+        yield from _lacked_by_caller(environments, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
+    for group, pods in sorted(wording.grouped(environments, lambda environment: environment.member.group).items()):
+        first = pods[0].packages
+        disputed = {name for pod in pods if pod.packages != first for name, _ in pod.packages.items() ^ first.items()}
+        is_ignored = _matcher(*ignored)
+        yield from _within_group(group, pods, sorted(name for name in disputed if not is_ignored(name)), head)
+        if head is not None:
+            agreed = {name: version for name, version in first.items() - head.packages.items() if name not in disputed}
+            yield from _against_head(group, agreed, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
+
+
+def _lacked_by_caller(environments: list[Environment], head: Environment, is_ignored: IsIgnored) -> Iterator[Finding]:
+    for member, _, packages in environments:
+        if member.is_caller and (missing := [n for n in head.packages.keys() - packages.keys() if not is_ignored(n)]):
+            detail = f"The caller lacks {few(missing, most=LISTED)}, which the head has"
+            yield Finding.of(reasons.CALLER_LACKS_PACKAGE, detail, [member.name])
+
+
+def _within_group(
+    group: str, pods: list[Environment], disputed: list[str], head: Environment | None
+) -> Iterator[Finding]:
+    splits = {}
+    for name in disputed[:NAMED]:  # a report can hold thousands
+        holders: dict[str, list[str]] = {}
+        for pod in pods:
+            holders.setdefault(pod.packages.get(name, ABSENT), []).append(pod.member.name)
+        splits[name] = wording.split(holders, witness=None if head is None else head.packages.get(name, ABSENT))
+    if splits:
+        differences = "; ".join(f"{name} is {split.description}" for name, split in splits.items())
+        differences += f"; and {len(disputed) - NAMED} more differ" if len(disputed) > NAMED else ""
+        culprits = [pod for split in splits.values() for pod in split.culprits]
+        yield Finding.of(reasons.PACKAGE_MISMATCH, f"In group {group}, {differences}", culprits)
+
+
+def _public(version: str) -> str:
+    """Without a local tag such as +cu124."""
+    return version.partition("+")[0]
+
+
+def _against_head(group: str, own: dict[str, str], head: Environment, is_ignored: IsIgnored) -> Iterator[Finding]:
+    names, its = [name for name in own if not is_ignored(name)], head.packages
+    if missing := [name for name in names if name not in its]:
+        detail = f"The head, {head.member.name}, lacks {few(missing, most=LISTED)}, which group {group} has"
+        yield Finding.of(reasons.HEAD_LACKS_PACKAGE, detail, [head.member.name])
+    if other := [name for name in names if name in its and _public(own[name]) != _public(its[name])]:
+        differences = few(f"{name} {own[name]} (the head has {its[name]})" for name in other)
+        yield Finding.of(reasons.GROUPS_DIFFER, f"Group {group} has {differences}")
+
+
+def _incomparable(environments: list[Environment]) -> Iterator[Finding]:
+    for head in (environment for environment in environments if environment.member.is_head):
+        others = [each.member for each in environments if each.view != head.view]
+        if groups := [member.group for member in others if member.image_id != head.member.image_id]:
+            detail = (
+                f"The head is seen in the {head.view} view and group {few(groups)} is not, so they are not compared"
+            )
+            yield Finding.of(reasons.VIEWS_DIFFER, detail)
+
+
+def _agreement(environments: list[Environment]) -> Finding:
+    image_only = [environment.member.group for environment in environments if environment.view == "image"]
+    if not image_only:
+        return Finding.of(reasons.SAME_PACKAGES)
+    caveat = f"In {few(image_only)} only the image is seen, and compared only with other images"
+    return Finding.of(reasons.SAME_PACKAGES, f"{reasons.SAME_PACKAGES.meaning}. {caveat}")

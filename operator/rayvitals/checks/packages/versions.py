@@ -1,0 +1,76 @@
+"""Ray's own rule for who may join: the head's Ray version, and its Python to the patch level."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from rayvitals.checks.common import grace
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import few
+from rayvitals.objects.pods import Member, Refusal, Versions
+from rayvitals.protocol.sections.packages import Inventory
+
+# Refusals this close together are a group that still cannot join, not one pod's past.
+RECURRING_WITHIN = 120.0
+
+
+def mismatches(state: ClusterState) -> Iterator[Finding]:
+    workers = [member for member in state.members.values() if not member.is_head]
+    yield from _findings(((worker, worker.refusal or _observed(state, worker)) for worker in workers), _pods)
+    refused = [gone for gone in state.departed if gone.member.refusal]
+    is_recurring = sum(state.now - gone.at < RECURRING_WITHIN for gone in refused) > 1
+    for finding in _findings(((gone.member, gone.member.refusal) for gone in refused), _groups):
+        yield finding if is_recurring else finding.in_retrospect()
+
+
+def _pods(members: list[Member]) -> str:
+    return few(member.name for member in members)
+
+
+def _groups(members: list[Member]) -> str:
+    """Each replacement has a new name, and the message must not change with it."""
+    return f"new pods of group {few(member.group for member in members)}"
+
+
+def _inventory(state: ClusterState, member: Member | None) -> Inventory | None:
+    report = state.report_of(member) if member else None
+    return report.inventory if report and report.inventory and report.inventory.view != "starting" else None
+
+
+def _versions(inventory: Inventory) -> Versions:
+    return Versions((inventory.packages or {}).get("ray"), inventory.python)
+
+
+def _observed(state: ClusterState, worker: Member) -> Refusal | None:
+    head, own = _inventory(state, state.head), _inventory(state, worker)
+    if head is None or own is None:
+        return None
+    both_live = head.view == own.view == "live"
+    # An image may be changed at start-up, so it is evidence only against a worker that has failed to join.
+    is_stuck = not worker.ray_running and state.age_of(worker) >= grace.NETWORK_GRACE
+    return Refusal(_versions(head), _versions(own)) if both_live or is_stuck else None
+
+
+def _python(version: str | None, worker: Member) -> str | None:
+    return ".".join(version.split(".")[:2]) if version and worker.ray.matches_python_minor else version
+
+
+def _findings(
+    comparisons: Iterable[tuple[Member, Refusal | None]], describe: Callable[[list[Member]], str]
+) -> Iterator[Finding]:
+    pods: dict[tuple[Reason, str, str, str], list[Member]] = defaultdict(list)
+    for worker, versions in comparisons:
+        if versions is None:
+            continue
+        own, head = versions.worker, versions.cluster
+        for reason, program, own_version, head_version in (
+            (reasons.RAY_MISMATCH, "Ray", own.ray, head.ray),
+            (reasons.PYTHON_MISMATCH, "Python", _python(own.python, worker), _python(head.python, worker)),
+        ):
+            if own_version and head_version and own_version != head_version:
+                pods[reason, program, own_version, head_version].append(worker)
+    for (reason, program, own_version, head_version), workers in pods.items():
+        detail = f"{program} is {own_version} on {describe(workers)}, but {head_version} on the head"
+        yield Finding.of(reason, detail, [worker.name for worker in workers])

@@ -1,0 +1,117 @@
+"""ScratchAvailable: every place that Ray or the job writes to has headroom."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common.state import ClusterState, Departed
+from rayvitals.checks.scratch import gauges, shortages
+from rayvitals.checks.scratch.gauges import Gauge
+from rayvitals.checks.scratch.shortages import Fault
+from rayvitals.model import reasons
+from rayvitals.model.finding import Finding
+from rayvitals.model.text import few
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.sections.scratch import LAYER, Scratch
+
+Measured = Iterable[tuple[Member, Scratch]]
+
+
+def judge(state: ClusterState) -> Iterator[Finding]:
+    measured = {member.id: (member, report.scratch) for member, report in state.reporting if report.scratch}
+    yield from _shortages(state, measured.values())
+    yield from _set_up(state, measured.values())
+    yield from _evictions([gone for gone in state.departed if gone.member.evicted_because])
+    # A pod whose Ray exits with 0 is not marked as evicted, so its last report has to tell.
+    unexplained = [gone for gone in state.departed if not gone.member.evicted_because]
+    last_seen = [(gone.member, gone.report.scratch) for gone in unexplained if gone.report and gone.report.scratch]
+    yield from (finding.in_retrospect() for finding in _shortages(state, last_seen))
+
+    declared = set(state.policy.scratch_paths)
+    complete = {id_ for id_, (_, scratch) in measured.items() if declared <= {disk.path for disk in scratch.disks}}
+    unseen = [member for member in state.members.values() if member.id not in complete]
+    yield from unobserved.explain(state, unseen, "every scratch path")
+    yield _enough(measured.values())
+
+
+def _shortages(state: ClusterState, measured: Measured) -> Iterator[Finding]:
+    pods: dict[Fault, list[tuple[Member, Gauge]]] = defaultdict(list)
+    for member, scratch in measured:
+        for gauge in gauges.of_pod(state, member, scratch):
+            for fault in shortages.of(state, member, gauge):
+                pods[fault].append((member, gauge))
+    for (reason, what), short in pods.items():
+        names = [member.name for member, _ in short]
+        yield Finding.of(reason, f"{what} on {few(names)}{shortages.sentences(short)}", names)
+
+
+def _set_up(state: ClusterState, measured: Measured) -> Iterator[Finding]:
+    faults, starting = [], []
+    for member, scratch in measured:
+        is_starting = grace.is_ray_starting(state, member) or grace.may_be_installing(state, member, scratch.view)
+        faults += [(member, fault) for fault in _read_only(state, member, scratch)]
+        # An init container may yet change a volume's owner.
+        doubts = [(member, fault) for fault in (*_directories(state, member, scratch), *_uncounted(member, scratch))]
+        if doubts and is_starting:
+            starting.append(member)
+        else:
+            faults += doubts
+    yield from wording.on_pods(faults)
+    yield from unobserved.starting(starting)
+
+
+def _read_only(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
+    for disk in gauges.watched(state, scratch):
+        if disk.access == "read-only" and disk.role != "layer" and not gauges.is_hidden(member, scratch, disk.path):
+            yield reasons.SCRATCH_NOT_WRITABLE, f"{disk.path} is read-only"
+
+
+def _directories(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
+    for disk in gauges.watched(state, scratch):
+        if gauges.is_hidden(member, scratch, disk.path):
+            yield reasons.VOLUME_NOT_VISIBLE, f"{disk.path} cannot be seen"
+        elif not disk.capacity and not disk.in_memory:  # an unbounded tmpfs or hugetlbfs has no size
+            yield reasons.NOT_OBSERVED, f"{disk.path} cannot be measured ({disk.error or 'it has no size'})"
+        # A start-up command may make the directory with sudo, which the image view would not see.
+        elif disk.access == "denied" and disk.role != "layer" and (scratch.view != "image" or disk.mount != LAYER):
+            yield reasons.SCRATCH_NOT_WRITABLE, f"Ray's user may not write to {disk.path}"
+        elif disk.role == "store" and not disk.in_memory and _has_fallen_back(member, scratch, disk.path):
+            yield reasons.OBJECT_STORE_ON_DISK, f"the object store is in {disk.path}, not in /dev/shm"
+
+
+def _has_fallen_back(member: Member, scratch: Scratch, store: str) -> bool:
+    return store != member.ray.store_dir and any(d.role == "temp" and d.path == store for d in scratch.disks)
+
+
+def _uncounted(member: Member, scratch: Scratch) -> Iterator[Fault]:
+    for limit in member.storage_limits:
+        usages = [usage for usage in scratch.usages or () if usage.path in limit.mounts]
+        if any(gauges.is_hidden(member, scratch, mount) for mount in limit.mounts):
+            yield reasons.VOLUME_NOT_VISIBLE, f"what counts against {limit.name} cannot be seen"
+        elif not all(usage.is_complete for usage in usages):
+            yield (
+                reasons.NOT_OBSERVED,
+                f"too many files count against {limit.name} to add them up (over 500,000, or 100 levels)",
+            )
+        elif scratch.usages is None or set(limit.mounts) - {LAYER, *(usage.path for usage in usages)}:
+            yield reasons.NOT_OBSERVED, f"the files that count against {limit.name} have not been added up"
+
+
+def _evictions(evicted: list[Departed]) -> Iterator[Finding]:
+    for because, same in wording.grouped(evicted, lambda gone: gone.member.evicted_because).items():
+        names = [gone.member.name for gone in same]
+        last_seen = [gone.report.scratch for gone in same if gone.report and gone.report.scratch]
+        largest = list(filter(None, (shortages.largest(scratch.usages or ()) for scratch in last_seen)))
+        culprit = f". The largest directory in the pod was {few(largest)}" if largest else ""
+        yield Finding.of(reasons.EVICTED, f"{few(names)} was evicted, because {because}{culprit}", names)
+
+
+def _enough(measured: Measured) -> Finding:
+    groups = [
+        member.group
+        for member, scratch in measured
+        if any(LAYER in limit.mounts for limit in member.storage_limits)
+        and not any(usage.path == LAYER for usage in scratch.usages or ())
+    ]
+    caveat = f". In {few(groups)} the writable layer is not seen, so only volumes count against ephemeral-storage"
+    return Finding.of(reasons.ENOUGH_HEADROOM, reasons.ENOUGH_HEADROOM.meaning + (caveat if groups else ""))

@@ -1,0 +1,91 @@
+"""Every limit that a pod's writes can run into, and how close it is to each."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.model.paths import is_within
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.sections.scratch import LAYER, Disk, Scratch, Trend, Usage
+
+RAY_THRESHOLD = 0.95  # the default of local_fs_capacity_threshold
+SPILLED_TO = ("temp", "spill")
+
+
+class Gauge(NamedTuple):
+    # "ray": a filesystem under Ray's threshold. "disk": any other. "memory": one that holds the object store.
+    kind: Literal["ray", "disk", "memory", "inodes", "kubelet"]
+    name: str  # a directory, or the kubelet's limit
+    size: int
+    used: int
+    ceiling: float  # the share of the size at which writes fail
+    holds_scratch: bool  # and so `scratch-min-free` applies
+    trends: tuple[Trend, ...]
+    usages: tuple[Usage, ...]
+
+    @property
+    def headroom(self) -> float:
+        return self.size * self.ceiling - self.used
+
+    def seconds_to_full(self, trend: Trend, *, is_steady: bool = True) -> float | None:
+        """Growth is steady if it held through both halves of the span."""
+        rate = min(trend.earlier, trend.later) if is_steady else (trend.earlier + trend.later) / 2
+        return max(0.0, self.headroom) / rate if rate else None
+
+
+def is_hidden(member: Member, scratch: Scratch, path: str) -> bool:
+    hidden = member.sidecar.hidden_mounts if member.sidecar and scratch.view == "image" else ()
+    return any(is_within(path, mount) for mount in hidden)
+
+
+def watched(state: ClusterState, scratch: Scratch) -> list[Disk]:
+    """A report may still hold a path that is no longer declared."""
+    return [disk for disk in scratch.disks if disk.role != "declared" or disk.path in state.policy.scratch_paths]
+
+
+def of_pod(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Gauge]:
+    disks = [
+        disk
+        for disk in watched(state, scratch)
+        if disk.capacity and not is_hidden(member, scratch, disk.path) and disk.access != "read-only"
+    ]
+    by_filesystem: dict[str, list[Disk]] = {}
+    for disk in disks:
+        by_filesystem.setdefault(disk.filesystem or disk.path, []).append(disk)
+    # The head's system config reaches every raylet, and overrides its environment.
+    configured = state.head.ray.configured_threshold if state.head else None
+    threshold = configured or scratch.threshold or member.ray.threshold or RAY_THRESHOLD
+    for same in by_filesystem.values():
+        yield from _of_filesystem(same, scratch, threshold)
+    scratch_mounts = {disk.mount for disk in disks if disk.role in (*SPILLED_TO, "declared")}
+    for limit in member.storage_limits:
+        if usages := tuple(usage for usage in scratch.usages or () if usage.path in limit.mounts):
+            used, holds_scratch = sum(usage.size for usage in usages), not scratch_mounts.isdisjoint(limit.mounts)
+            yield Gauge("kubelet", limit.name, limit.size, used, 1.0, holds_scratch, _summed(usages), usages)
+
+
+def _of_filesystem(disks: list[Disk], scratch: Scratch, threshold: float) -> Iterator[Gauge]:
+    disk = disks[0]  # the probe lists Ray's own directories first
+    name = "the writable layer" if disk.path == LAYER else disk.path
+    usages = tuple(usage for usage in scratch.usages or () if usage.filesystem == disk.filesystem)
+    holds_scratch = any(each.role in (*SPILLED_TO, "declared") for each in disks)
+    gauge = Gauge("disk", name, disk.capacity, disk.capacity - disk.available, 1.0, holds_scratch, disk.trends, usages)
+    if disk.role in SPILLED_TO:
+        yield gauge._replace(kind="ray", ceiling=threshold)
+    elif disk.role == "shm" or (disk.role == "store" and disk.in_memory):
+        yield gauge._replace(kind="memory", trends=())
+    else:
+        yield gauge
+    if disk.inodes:  # btrfs and many file servers have no fixed number
+        yield Gauge("inodes", name, disk.inodes, disk.inodes - disk.inodes_available, 1.0, False, (), usages)
+
+
+def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
+    by_span: dict[int, list[Trend]] = {}
+    for usage in usages:
+        for trend in usage.trends:
+            by_span.setdefault(trend.span, []).append(trend)
+    return tuple(  # not validated, since a sum may pass the bound that a report keeps to
+        Trend.model_construct(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
+        for span, trends in sorted(by_span.items())
+    )

@@ -1,0 +1,104 @@
+"""When a gauge is a finding."""
+
+from collections.abc import Iterable, Iterator
+
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.scratch.gauges import Gauge
+from rayvitals.model import reasons
+from rayvitals.model.reasons import Reason
+from rayvitals.model.text import few
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.sections.scratch import Usage
+
+HYSTERESIS = 0.02  # of the size
+LOW_MARGIN = 0.05
+# The share used for an error and for a warning. The kubelet also counts logs, which the probe cannot see.
+LEVELS: dict[str, tuple[tuple[Reason, float], ...]] = {
+    "disk": ((reasons.SCRATCH_FULL, 0.99), (reasons.SCRATCH_LOW, 0.99 - LOW_MARGIN)),
+    "memory": ((reasons.SHARED_MEMORY_FULL, 0.98),),  # a full object store takes up to 95%, and that is normal
+    "inodes": ((reasons.INODES_EXHAUSTED, 0.99), (reasons.INODES_LOW, 0.9)),
+    "kubelet": ((reasons.LIMIT_REACHED, 0.95), (reasons.LIMIT_NEAR, 0.8)),
+}
+# For each span of growth, in seconds: how far ahead it is trusted.
+HORIZONS = {40: (300, "5 minutes"), 600: (3600, "an hour")}
+FORECAST_FROM = 0.5  # below this share, growth is usually a download that ends
+
+Fault = tuple[Reason, str]
+
+
+def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
+    def stands(reason: Reason) -> bool:
+        return (reason.name, member.name) in state.standing
+
+    def is_within(reason: Reason, margin: float, limit: float) -> bool:
+        # Ray stops spilling at its threshold, so a full disk hovers right there.
+        slack = min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2) if stands(reason) else 0
+        return gauge.used >= int(limit - margin - slack)
+
+    spilling = ((reasons.SCRATCH_FULL, gauge.ceiling), (reasons.SCRATCH_LOW, gauge.ceiling - LOW_MARGIN))
+    error, *warnings = (
+        (reason, _reached(gauge, share)) if is_within(reason, 0, gauge.size * share) else None
+        for reason, share in LEVELS.get(gauge.kind, spilling)
+    )
+    minimum = state.policy.scratch_min_free if gauge.holds_scratch else None
+    if error:
+        yield error
+    elif minimum and is_within(reasons.BELOW_MINIMUM, minimum.bytes_of(gauge.size), gauge.size * gauge.ceiling):
+        yield reasons.BELOW_MINIMUM, f"Less than {minimum.as_written} is left before {_limit(gauge)}"
+    else:
+        yield from _forecast(gauge, is_told=stands(reasons.FILLING_UP))
+        yield from filter(None, () if minimum else warnings)
+
+
+def _reached(gauge: Gauge, share: float) -> str:
+    percent = f"{round(100 * share, 1):g}%"
+    if gauge.kind == "kubelet":
+        return f"Files take {percent} of {gauge.name}"
+    if gauge.kind == "inodes":
+        return f"The filesystem of {gauge.name} has used {percent} of its inodes"
+    return f"{'' if gauge.kind == 'memory' else 'The filesystem of '}{gauge.name} has reached {percent} full"
+
+
+def _limit(gauge: Gauge) -> str:
+    if gauge.kind == "kubelet":
+        return gauge.name
+    return f"Ray's threshold for {gauge.name}" if gauge.kind == "ray" else f"the size of the filesystem of {gauge.name}"
+
+
+def _forecast(gauge: Gauge, *, is_told: bool) -> Iterator[Fault]:
+    """Once told, it takes a real slowing to withdraw it."""
+    if gauge.used < FORECAST_FROM * gauge.size:
+        return
+    for trend in sorted(gauge.trends, key=lambda trend: trend.span):
+        horizon, in_words = HORIZONS.get(trend.span, (0, ""))
+        seconds = gauge.seconds_to_full(trend, is_steady=not is_told)
+        if seconds is not None and seconds < horizon * (1.5 if is_told else 1):
+            yield reasons.FILLING_UP, f"At the present rate, files will reach {_limit(gauge)} within about {in_words}"
+            return
+
+
+NEGLIGIBLE = 0.02
+
+
+def largest(usages: Iterable[Usage]) -> str | None:
+    usage = max(usages, key=lambda usage: usage.largest_size, default=None)
+    return usage.largest if usage and usage.largest_size else None
+
+
+def sentences(shortages: Iterable[tuple[Member, Gauge]]) -> str:
+    """To end a detail with. They hold no size, which would change the message as it moved."""
+    directories, nodes, subject = [], [], "largest"
+    for member, gauge in shortages:
+        if not gauge.usages or gauge.kind == "memory":  # the object store's files have no names
+            continue
+        if gauge.kind == "inodes":
+            subject, own = "fullest", sum(usage.files for usage in gauge.usages)
+            directory: str | None = max(gauge.usages, key=lambda usage: usage.files).most_files
+        else:
+            directory, own = largest(gauge.usages), sum(usage.size for usage in gauge.usages)
+        if own < gauge.used / 2 and all(usage.is_complete for usage in gauge.usages):
+            nodes.append(member.node)
+        if directory and own > NEGLIGIBLE * gauge.used:
+            directories.append(directory)
+    outside = f". Most of that is not in files that the probe sees: look on node {few(nodes)}" if nodes else ""
+    return outside + (f". The {subject} directory in the pod is {few(directories)}" if directories else "")

@@ -1,0 +1,1 @@
+"""Read-only views of Kubernetes objects. No I/O."""

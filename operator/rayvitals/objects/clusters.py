@@ -1,0 +1,109 @@
+"""Turns Kubernetes objects into the little that is kept of them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from rayvitals.model import names
+from rayvitals.model.base import Json
+from rayvitals.objects import raypod
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RayCluster:
+    uid: str
+    namespace: str
+    name: str
+    resource_version: str
+    generation: int
+    annotations: dict[str, str]
+    owner_uid: str | None
+    suspended: bool
+    deleting: bool
+    template_images: dict[str, str]
+    conditions: list[Json]  # ours alone
+    manifest: Json  # what the rules read
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HeadService:
+    name: str
+    namespace: str
+    created_at: float = 0.0
+    addresses: tuple[str, ...] = ()  # none if it is headless
+    ports: tuple[int, ...] = ()
+    has_endpoints: bool | None = None
+
+
+def our_annotations(resource: Json) -> dict[str, str]:
+    annotations = resource["metadata"].get("annotations") or {}
+    return {key: value for key, value in annotations.items() if key.startswith(names.PREFIX)}
+
+
+def namespace_is_covered(label: str | None, *, opt_in: bool) -> bool:
+    """Must agree with the namespaceSelector of the chart's webhook."""
+    return label == "true" if opt_in else label != "false"
+
+
+def ray_cluster(resource: Json) -> RayCluster:
+    metadata = resource["metadata"]
+    owner = raypod.controlling_owner(resource, "RayJob", "RayService")
+    conditions = resource.get("status", {}).get("conditions") or ()
+    return RayCluster(
+        uid=metadata["uid"],
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        resource_version=metadata["resourceVersion"],
+        generation=metadata["generation"],
+        annotations=our_annotations(resource),
+        owner_uid=owner["uid"] if owner else None,
+        suspended=bool(resource.get("spec", {}).get("suspend")),
+        deleting="deletionTimestamp" in metadata,
+        template_images=_template_images(resource.get("spec", {})),
+        conditions=[condition for condition in conditions if condition["type"].startswith(names.PREFIX)],
+        manifest={
+            "kind": "RayCluster",
+            "metadata": {
+                "name": metadata["name"],
+                "labels": metadata.get("labels", {}),
+                "annotations": {k: v for k, v in metadata.get("annotations", {}).items() if k != LAST_APPLIED},
+            },
+            "spec": resource.get("spec", {}),
+        },
+    )
+
+
+def access_modes(claim: Json) -> tuple[str, ...]:
+    """A bound claim has those of its volume, which may be more than it asked for."""
+    return tuple(claim.get("status", {}).get("accessModes") or claim["spec"].get("accessModes", ()))
+
+
+def _template_images(spec: Json) -> dict[str, str]:
+    groups = {group.get("groupName", ""): group for group in spec.get("workerGroupSpecs") or ()}
+    groups[names.HEAD_GROUP] = spec.get("headGroupSpec", {})
+    containers = {name: group.get("template", {}).get("spec", {}).get("containers") for name, group in groups.items()}
+    return {name: listed[0].get("image", "") for name, listed in containers.items() if listed}
+
+
+def head_service(service: Json) -> HeadService:
+    metadata = service["metadata"]
+    return HeadService(
+        name=metadata["name"],
+        namespace=metadata["namespace"],
+        created_at=_seconds(metadata["creationTimestamp"]),
+        addresses=tuple(address for address in service["spec"].get("clusterIPs", ()) if address != "None"),
+        ports=tuple(port["port"] for port in service["spec"].get("ports", ())),
+    )
+
+
+def has_ready_endpoint(endpoint_slice: Json) -> bool:
+    endpoints = endpoint_slice.get("endpoints") or ()
+    return any(endpoint.get("conditions", {}).get("ready", True) for endpoint in endpoints)
+
+
+def _seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()

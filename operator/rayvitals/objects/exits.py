@@ -1,0 +1,110 @@
+"""How a container last ended. The termination message is a tail of the user's log: it is classified, and never kept."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from rayvitals.objects.pod_status import Container, PodStatus, seconds
+
+# `ray start` without --block returns as soon as the node is up.
+LONGEST_START = 60.0
+
+
+class Cause(Enum):
+    UNKNOWN = auto()
+    OOM_KILLED = auto()
+    NODE_OUT_OF_MEMORY = auto()
+    REJECTED = auto()
+    RAYLET_DIED = auto()
+    GCS_DIED = auto()
+    AGENT_DIED = auto()
+    GCS_UNREACHABLE = auto()
+    NOT_STARTABLE = auto()
+    NOT_ON_PATH = auto()
+    NO_BLOCK = auto()
+    VERSION_MISMATCH = auto()
+    NO_TOKEN = auto()
+    WRONG_TOKEN = auto()
+    UNKNOWN_FLAG = auto()
+    BAD_VALUE = auto()
+    HEAD_ONLY_FLAG = auto()
+    PORTS_OVERLAP = auto()
+    STORE_TOO_LARGE = auto()
+    STORE_EXCEEDS_SHM = auto()
+    STORE_TOO_SMALL = auto()
+    BAD_TEMP_DIR = auto()
+
+
+class Exit(NamedTuple):
+    cause: Cause
+    code: int
+    at: float
+    lasted: float = 0.0
+    number: int = 1  # how many times the container has ended, in the pod's whole life
+    init: str | None = None  # the init container's name, if it is not the Ray container that ended
+    rerun_since: float | None = None
+
+
+# An exit code, and Ray's words. The first match counts: after a process dies, the tail is that process's log.
+_SIGNS = tuple(
+    (cause, code, re.compile(pattern))
+    for cause, code, pattern in (
+        (Cause.GCS_DIED, 1, r"END gcs_server\.\w+ tail|gcs_server\S* \[exit code="),
+        (Cause.RAYLET_DIED, 1, r"END raylet\.\w+ tail|raylet\S* \[exit code="),
+        (Cause.AGENT_DIED, 1, r"Remaining processes will be killed"),
+        (Cause.NOT_ON_PATH, 127, r"(?m)(^|[ :])ray: (command )?not found"),
+        (Cause.VERSION_MISMATCH, 1, r"Version mismatch: The cluster was started with"),
+        (Cause.NO_TOKEN, 1, r"no authentication token was found|enabled on this client, but it has no token"),
+        (Cause.WRONG_TOKEN, 1, r"the authentication token is invalid or incorrect"),
+        (Cause.UNKNOWN_FLAG, 2, r"(?s)Usage: ray start .*Error: (No such option|Got unexpected extra argument)"),
+        (Cause.BAD_VALUE, 2, r"(?s)Usage: ray start .*Error: (Invalid value for|Option )"),
+        (Cause.HEAD_ONLY_FLAG, 1, r"should only be specified when starting head node"),
+        (Cause.PORTS_OVERLAP, 1, r"is trying to use a port number \d+ that is used by other components"),
+        (Cause.STORE_TOO_LARGE, 1, r"object store memory size is greater|After taking into account object store"),
+        (Cause.STORE_EXCEEDS_SHM, 1, r"object store size \(\S+ GB\) exceeds /dev/shm size"),
+        (Cause.STORE_TOO_SMALL, 1, r"Attempting to cap object store memory usage at"),
+        (Cause.BAD_TEMP_DIR, 1, r"temp_dir must be absolute path|AF_UNIX path length cannot exceed"),
+        (Cause.GCS_UNREACHABLE, 1, r"Failed to connect to GCS"),
+    )
+)
+
+
+def read(pod: PodStatus) -> Exit | None:
+    """None also for a pod that was ended from outside, by preemption or a drain, or for its use of storage."""
+    reason = pod.status.get("reason", "")
+    if reason == "Evicted" and "low on resource: memory" in pod.status.get("message", ""):
+        return Exit(Cause.NODE_OUT_OF_MEMORY, 0, seconds(pod.ray.last_end.get("finishedAt")) or pod.created_at)
+    if reason == "UnexpectedAdmissionError" or reason.startswith("OutOf"):
+        return Exit(Cause.REJECTED, 0, pod.created_at)
+    if reason or pod.condition("DisruptionTarget").get("status") == "True":
+        return None
+    for init in pod.unfinished_inits[:1]:
+        if init.last_end.get("exitCode"):
+            return _exit(init, init=init.name)
+    return _exit(pod.ray)
+
+
+def _exit(container: Container, init: str | None = None) -> Exit | None:
+    end = container.last_end
+    at, rerun_since = seconds(end.get("finishedAt")), container.running_since
+    if at is None:  # it has never ended, or the runtime lost it
+        return None
+    lasted = at - (seconds(end.get("startedAt")) or at)
+    number = container.status.get("restartCount", 0) + (rerun_since is None)
+    return Exit(_cause(container, lasted, is_ray=init is None), end["exitCode"], at, lasted, number, init, rerun_since)
+
+
+def _cause(container: Container, lasted: float, *, is_ray: bool) -> Cause:
+    end = container.last_end
+    if end.get("reason") == "OOMKilled":
+        return Cause.OOM_KILLED
+    if end.get("reason") in ("StartError", "ContainerCannotRun"):
+        return Cause.NOT_ON_PATH if 'exec: "ray": executable' in end.get("message", "") else Cause.NOT_STARTABLE
+    if not is_ray:
+        return Cause.UNKNOWN
+    if end["exitCode"] == 0:
+        command = " ".join([*container.spec.get("command", ()), *container.spec.get("args", ())])
+        returns = "ray start" in command and "--block" not in command
+        return Cause.NO_BLOCK if returns and lasted < LONGEST_START else Cause.UNKNOWN
+    log = end.get("message", "")
+    return next((cause for cause, code, sign in _SIGNS if code == end["exitCode"] and sign.search(log)), Cause.UNKNOWN)

@@ -1,0 +1,173 @@
+"""The little that is kept of a Ray pod. It is kept for every pod, so it holds no raw text."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rayvitals.model import names, quantity
+from rayvitals.model.base import Json
+from rayvitals.objects import exits, obstacles, raypod, storage
+from rayvitals.objects.clusters import _seconds, our_annotations
+from rayvitals.objects.exits import Exit
+from rayvitals.objects.obstacles import Obstacle
+from rayvitals.objects.pod_status import PodStatus, seconds
+from rayvitals.objects.raypod import RaySettings
+from rayvitals.objects.storage import Limit
+
+GPU_RESOURCES = {"nvidia": r"nvidia\.com/(gpu(\.shared)?|mig-.+)", "amd": r"amd\.com/gpu"}
+_VERSIONS = r"was started with:\s+Ray: (\d[\w.+-]{0,40})\s+Python: (\d[\w.+-]{0,40})"
+
+_VERSION_MISMATCH = re.compile(rf"Version mismatch: The cluster {_VERSIONS}\s+This process on .{{0,200}}?{_VERSIONS}")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Health:
+    obstacle: Obstacle | None = None
+    last_exit: Exit | None = None
+    initialising: str | None = None  # the init container that Ray waits for
+    running_since: float | None = None  # of the Ray container
+    readiness_since: float | None = None  # when the pod last became ready, or unready
+    gpu_vendors: tuple[str, ...] = ()
+
+
+def _health(pod: Json) -> Health:
+    status = PodStatus(pod)
+    return Health(
+        obstacle=obstacles.read(status),
+        last_exit=exits.read(status),
+        initialising=next((each.name for each in status.unfinished_inits if not each.is_sidecar), None),
+        running_since=status.ray.running_since,
+        readiness_since=seconds(status.condition("Ready").get("lastTransitionTime")),
+        gpu_vendors=_gpu_vendors(status.ray.spec),
+    )
+
+
+def _gpu_vendors(container: Json) -> tuple[str, ...]:
+    limits = container.get("resources", {}).get("limits", {})
+    return tuple(
+        vendor
+        for vendor, pattern in GPU_RESOURCES.items()
+        if any(re.fullmatch(pattern, name) and quantity.parse(amount) for name, amount in limits.items())
+    )
+
+
+class Versions(NamedTuple):
+    ray: str | None
+    python: str | None
+
+
+class Refusal(NamedTuple):
+    """Ray's own account of why a worker could not join."""
+
+    cluster: Versions
+    worker: Versions
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sidecar:
+    digest: str = ""
+    ca: str = ""
+    live: bool = True
+    hidden_mounts: tuple[str, ...] = ()  # the Ray container's mounts that it lacks
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Member:
+    """A Ray node, as the API shows it. Nothing here comes from a report."""
+
+    id: str
+    name: str
+    group: str
+    is_head: bool = False
+    is_caller: bool = False  # of `rayvitals check`: a driver, and no node
+    node: str = ""
+    addresses: tuple[str, ...] = ()
+    labels: frozenset[tuple[str, str]] = frozenset()
+    created_at: float = 0.0
+    started_at: float | None = None  # from when it counts
+    ready: bool = False
+    ray_running: bool = False
+    terminating: bool = False
+    dead: bool = False
+    image: str = ""
+    image_id: str = ""
+    ray: RaySettings = RaySettings()
+    sidecar: Sidecar | None = None
+    skipped_because: str | None = None
+    refusal: Refusal | None = None
+    storage_limits: tuple[Limit, ...] = ()
+    evicted_because: str | None = None  # only for its use of disk
+    health: Health = Health()
+
+
+def member(pod: Json) -> Member:
+    metadata, status = pod["metadata"], pod.get("status", {})
+    container = raypod.ray_container(pod)
+    ray_status = raypod.named(status.get("containerStatuses"), container["name"]) or {}
+    sidecar_status = raypod.named(status.get("initContainerStatuses"), names.SIDECAR) or {}
+    sidecar = _sidecar(pod)
+    return Member(
+        id=metadata["uid"],
+        name=metadata["name"],
+        group=metadata["labels"].get(names.GROUP, ""),
+        is_head=metadata["labels"][names.NODE_TYPE] == "head",
+        node=pod["spec"].get("nodeName", ""),
+        addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
+        labels=frozenset(metadata["labels"].items()),
+        created_at=_seconds(metadata["creationTimestamp"]),
+        started_at=_started_at(sidecar_status, status) if sidecar else _running_since(status),
+        ready=bool(ray_status.get("ready")),
+        ray_running="running" in ray_status.get("state", {}),
+        terminating="deletionTimestamp" in metadata,
+        dead=_is_dead(pod, ray_status),
+        image=container.get("image", ""),
+        image_id=ray_status.get("imageID") or sidecar_status.get("imageID", ""),
+        ray=raypod.ray_settings(pod),
+        sidecar=sidecar,
+        skipped_because=our_annotations(pod).get(names.SKIPPED),
+        refusal=_refusal(ray_status),
+        storage_limits=storage.limits(pod),
+        evicted_because=storage.eviction(pod),
+        health=_health(pod),
+    )
+
+
+def _is_dead(pod: Json, ray_status: Json) -> bool:
+    """KubeRay deletes a pod whose Ray container has ended for good, often before its phase says so."""
+    has_ended = pod["spec"].get("restartPolicy") == "Never" and "terminated" in ray_status.get("state", {})
+    return has_ended or pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
+
+
+def _running_since(pod_status: Json) -> float | None:
+    return _seconds(pod_status["startTime"]) if "startTime" in pod_status else None
+
+
+def _started_at(sidecar_status: Json, pod_status: Json) -> float | None:
+    if sidecar_status.get("restartCount") or "terminated" in sidecar_status.get("state", {}):
+        return _running_since(pod_status)  # a restart earns no new grace period
+    started = sidecar_status.get("state", {}).get("running", {}).get("startedAt")
+    return _seconds(started) if started else None
+
+
+def _sidecar(pod: Json) -> Sidecar | None:
+    container = raypod.named(pod["spec"].get("initContainers"), names.SIDECAR)
+    if container is None:
+        return None
+    annotations = our_annotations(pod)
+    mounted = {mount["mountPath"] for mount in container.get("volumeMounts", ())}
+    wanted = [mount["mountPath"] for mount in raypod.ray_container(pod).get("volumeMounts", ())]
+    return Sidecar(
+        digest=annotations.get(names.PROBE_DIGEST, ""),
+        ca=annotations.get(names.PINNED_CA, ""),
+        live=bool(pod["spec"].get("shareProcessNamespace")) and annotations.get(names.PINNED_VIEW) != "image",
+        hidden_mounts=tuple(path for path in wanted if path not in mounted),
+    )
+
+
+def _refusal(ray_status: Json) -> Refusal | None:
+    """The message is a tail of the user's log: four versions are taken from it, and nothing else."""
+    if ray_status.get("ready"):
+        return None
+    ended = ray_status.get("state", {}).get("terminated") or ray_status.get("lastState", {}).get("terminated", {})
+    match = _VERSION_MISMATCH.search(ended.get("message", ""))
+    return Refusal(Versions(match[1], match[2]), Versions(match[3], match[4])) if match else None

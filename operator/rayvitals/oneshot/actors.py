@@ -1,0 +1,123 @@
+"""Carries plans to the probes and reports back, without waiting for any one of them."""
+
+import concurrent.futures
+import contextlib
+import importlib.resources
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from rayvitals.model import text
+from rayvitals.objects.pods import Member
+from rayvitals.serving import packing
+
+STORE_MEMORY = {"PROBE_STORE_MEMORY": str(512 * 2**20)}
+LEAVING = 20.0
+
+
+class Couriers:
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+        self._actors: dict[str, Any] = {}
+        self._caller: tuple[str, Any] | None = None
+        self._thread = ThreadPoolExecutor(1)
+        self._calls: dict[str, Future[str]] = {}
+        self._heard: set[str] = set()
+
+    def start(self, members: list[Member]) -> None:
+        strategies = importlib.import_module("ray.util.scheduling_strategies")
+        carrier, archive = self._ray.remote(carrier_class()), packing.pack().archive
+        for member in members:
+            if member.is_caller:
+                folder = str(importlib.resources.files(packing.PACKAGE).joinpath(".."))
+                self._caller = member.id, carrier_class()(folder, {}, True)
+            else:
+                pinned = strategies.NodeAffinitySchedulingStrategy(member.id, soft=False)
+                options = carrier.options(num_cpus=0, num_gpus=0, max_restarts=0, scheduling_strategy=pinned)
+                self._actors[member.id] = options.remote(archive, STORE_MEMORY, False)
+            self.send(member.id, None)
+
+    def send(self, member_id: str, plan: str | None) -> None:
+        """Unless the last one is still unanswered."""
+        if member_id in self._calls:
+            return
+        if self._caller and member_id == self._caller[0]:
+            self._calls[member_id] = self._thread.submit(self._caller[1].exchange, plan)
+        else:
+            self._calls[member_id] = self._actors[member_id].exchange.remote(plan).future()
+
+    def answers(self, patience: float) -> Iterator[tuple[str, str | None, str]]:
+        """As (member, report, why there is none)."""
+        concurrent.futures.wait(self._calls.values(), patience)
+        for member_id in [member_id for member_id, call in self._calls.items() if call.done()]:
+            call = self._calls.pop(member_id)
+            if error := call.exception():
+                self._heard.discard(member_id)
+                lines = [line for line in str(getattr(error, "cause", None) or error).splitlines() if line.strip()]
+                yield member_id, None, text.one_line(lines[-1] if lines else type(error).__name__, 200).rstrip(".")
+            else:
+                self._heard.add(member_id)
+                yield member_id, call.result(), ""
+
+    def close(self) -> None:
+        try:
+            leaving = [self._actors[each].leave.remote().future() for each in self._heard & self._actors.keys()]
+            if self._caller:
+                leaving.append(self._thread.submit(self._caller[1].leave))
+            concurrent.futures.wait(leaving, LEAVING)
+        finally:
+            self._thread.shutdown(wait=False)
+            for actor in self._actors.values():
+                with contextlib.suppress(Exception):  # the cluster may have gone
+                    self._ray.kill(actor)
+
+
+def carrier_class() -> Any:
+    """A class at the top of a module would be pickled as its name, and the nodes have no rayvitals."""
+
+    class Carrier:
+        """The probe is a child process: it forks and caps its memory, which a Ray worker would not survive."""
+
+        def __init__(self, code: bytes | str, variables: dict[str, str], is_caller: bool) -> None:
+            """`code` is the packed probe, or the folder that holds it."""
+            import os
+            import subprocess
+            import sys
+
+            held = []
+            if isinstance(code, bytes):
+                if sys.platform != "linux":
+                    raise OSError("the probe runs only on Linux")
+                held = [os.memfd_create("rayvitals-probe")]  # no file to leave behind
+                os.write(held[0], code)
+                code = f"/proc/self/fd/{held[0]}"
+            start = f"import sys; sys.path.append({code!r}); from rayvitals_probe.oneshot import run; run({is_caller})"
+            self._probe = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-B", "-c", start],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, **variables},
+                pass_fds=held,
+                start_new_session=True,
+                text=True,
+            )
+            for descriptor in held:
+                os.close(descriptor)
+
+        def exchange(self, plan: str | None) -> str:
+            """The first call has no plan. Returns the probe's report."""
+            assert self._probe.stdin and self._probe.stdout and self._probe.stderr  # noqa: PT018
+            if plan is not None:
+                self._probe.stdin.write(plan + "\n")
+                self._probe.stdin.flush()
+            if report := self._probe.stdout.readline():
+                return report
+            last_words = self._probe.stderr.read().strip().rpartition("\n")[2]
+            raise OSError(f"the probe ended: {last_words or 'it was killed'}")
+
+        def leave(self) -> None:
+            """Returns once the probe has tidied up."""
+            self._probe.communicate()
+
+    return Carrier

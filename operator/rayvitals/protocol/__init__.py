@@ -1,0 +1,1 @@
+"""What a probe and the controller send each other. No I/O."""

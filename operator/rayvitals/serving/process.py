@@ -1,0 +1,96 @@
+"""The life of a process: its ports, its background loops, and its end."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import ssl
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry
+from prometheus_client.aiohttp import make_aiohttp_handler
+from pythonjsonlogger.json import JsonFormatter
+
+from rayvitals.kube.client import ApiError
+
+log = logging.getLogger(__name__)
+
+RETRY_INTERVAL = 1.0
+# asyncio accepts this many at once, and a TLS handshake holds 100 KiB until it is done.
+BACKLOG = 128
+
+
+class CannotListen(Exception):
+    pass
+
+
+@contextlib.asynccontextmanager
+async def listening(
+    app: web.Application, host: str | None, port: int, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, ssl_context=tls, backlog=BACKLOG).start()
+        except OSError as error:
+            raise CannotListen(f"cannot listen on port {port}: {error.strerror}") from error
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def status_app(registry: CollectorRegistry, why_unready: Callable[[], str | None]) -> web.Application:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")  # a background loop that dies ends the process
+
+    async def readyz(_: web.Request) -> web.Response:
+        why = why_unready()
+        return web.Response(status=503 if why else 200, text=f"{why or 'ok'}\n")
+
+    app = web.Application()
+    app.router.add_get("/healthz", healthz)
+    app.router.add_get("/readyz", readyz)
+    app.router.add_get("/metrics", make_aiohttp_handler(registry))
+    return app
+
+
+async def repeat(what: str, step: Callable[[], Awaitable[object]], interval: float) -> None:
+    """An API error brings the next try forward. Any other is a bug, and ends the process."""
+    retry = RETRY_INTERVAL
+    while True:
+        try:
+            await step()
+        except ApiError as error:
+            log.warning(f"Could not {what}; retrying", extra={"error": str(error)})
+            await asyncio.sleep(min(retry, interval))
+            retry = min(retry * 2, interval)
+        else:
+            retry = RETRY_INTERVAL
+            await asyncio.sleep(interval)
+
+
+async def until_signalled(*loops: Coroutine[object, object, None], drain: float = 0.0) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(loop) for loop in loops]
+        await stop.wait()
+        log.info("Stopping")
+        await asyncio.sleep(drain)
+        for task in tasks:
+            task.cancel()
+
+
+def configure_logging(level: str) -> None:
+    """One JSON object a line. Whatever a call passes as `extra` becomes a field."""
+    handler = logging.StreamHandler(sys.stdout)
+    renamed = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(JsonFormatter(["levelname", "name", "message"], rename_fields=renamed, timestamp="time"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(capture=True)
+    # Only our own: at debug level, libraries print whole pods, with their environment.
+    logging.getLogger("rayvitals").setLevel(level.upper())

@@ -1,0 +1,107 @@
+"""One round of the code check: it starts a walk when one is due, and tells what the last one found."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import time
+
+from rayvitals_probe.background import Errand, Tick
+from rayvitals_probe.checks.code import trees
+from rayvitals_probe.checks.code.fingerprints import MAX_LISTED_BYTES, Fingerprinter, Listing
+from rayvitals_probe.checks.code.trees import Tree
+from rayvitals_probe.container import interpreter
+from rayvitals_probe.container.mounts import Mounts
+from rayvitals_probe.container.rootfs import reportable
+from rayvitals_probe.container.views import View
+from rayvitals_probe.isolation import NoResult
+from rayvitals_probe.observers import Observation, Streaks
+from rayvitals_probe.settings import Json, Plan
+
+MAX_TREES = 32
+INSTALLING = 30.0  # an installer makes a package's folder some time before it says where the package came from
+
+
+def _walk(view: View, wanted: list[Tree], plan: Plan, memory: list[bytes], tick: Tick) -> tuple[list[Json], object]:
+    questions = dict(plan.code_questions)
+    room = MAX_LISTED_BYTES // max(1, sum(map(bool, questions.values())))
+    hasher = Fingerprinter(view.root, Mounts.of(view), memory, tick)
+    return [hasher.of(tree, Listing(questions.get(reportable(tree.name), ()), room)) for tree in wanted], hasher.memory
+
+
+def _digests(facts: Json) -> str:
+    return "/".join(part["digest"] for part in facts.get("parts", ()))
+
+
+def _describe(facts: Json) -> str:
+    if facts["outcome"] != "ok":
+        return f"{facts['path']}: {facts['outcome']}"
+    listed = f", {sum(map(len, facts['listed'].values()))} listed for comparison" if facts["listed"] else ""
+    return f"{facts['path']}: {sum(part['files'] for part in facts['parts'])} files, digest {_digests(facts)}{listed}"
+
+
+class CodeCheck:
+    def __init__(self) -> None:
+        self._errand = Errand()
+        self._streaks = Streaks()
+        self._found: tuple[object, list[Tree]] = None, []
+        self._container: object = None
+        self._walking: list[Tree] = []
+        self._questions: object = ()
+        self._results: dict[Tree, Json] = {}
+        self._memory: list[bytes] = []
+
+    def __call__(self, view: View, plan: Plan) -> Observation:
+        wanted = trees.to_compare(plan.code_paths, self._found_in(view))
+        try:
+            self._advance(view, plan, wanted)
+        except NoResult as error:
+            self._results = {tree: {"outcome": str(error)} for tree in wanted}
+        results = {tree: self._results.get(tree, {"outcome": "pending"}) for tree in wanted}
+        separate = [tree for tree in wanted if results[tree]["outcome"] != "covered"]
+        facts = [
+            {**{field: reportable(value) for field, value in tree._asdict().items()}, **results[tree]}
+            for tree in separate[:MAX_TREES]
+        ]
+        states = [(each["name"], each["outcome"], _digests(each)) for each in facts]
+        self._streaks.update(states, time.monotonic())
+        return Observation(
+            {
+                "view": view.kind,
+                "trees": [{**each, "lasted": self._streaks.seconds(state)} for each, state in zip(facts, states)],
+                "is_complete": len(separate) <= MAX_TREES or not self._results,
+            },
+            f"{'; '.join(map(_describe, facts)) or 'no code to compare'} ({view.kind} view)",
+        )
+
+    def _advance(self, view: View, plan: Plan, wanted: list[Tree]) -> None:
+        if view.process != self._container:  # what was read before Ray started may have been half written
+            self._container, self._walking, self._results = view.process, [], {}
+        if not wanted:
+            self._errand.cancel()
+            self._walking, self._results, self._memory = [], {}, []
+            return
+        if plan.code_questions != self._questions:
+            is_due = self._errand.has_rested(0, 2)
+        else:
+            is_due = self._errand.has_rested(3, 20) if plan.code_questions else self._errand.has_rested(8, 300)
+        if wanted != self._walking or (is_due and not self._errand.is_running):
+            self._errand.start(functools.partial(_walk, view, wanted, plan, self._memory))
+            self._walking, self._questions = wanted, plan.code_questions
+        if result := self._errand.result():
+            self._results, self._memory = dict(zip(self._walking, result[0])), result[1]
+
+    def _found_in(self, view: View) -> list[Tree]:
+        """Finding editable installs opens a file for every package, so it waits for a folder to change."""
+        python = interpreter.inspect(view)
+        import_path = python.import_path if python else []
+        changed = []
+        for folder in import_path:
+            with contextlib.suppress(OSError):
+                changed.append(os.stat(view.root.locate(folder)).st_mtime)
+        is_installing = any(abs(time.time() - at) < INSTALLING for at in changed)
+        stamp = view.process, import_path, changed
+        if is_installing or stamp != self._found[0]:
+            self._found = stamp, trees.found_on(view.root, import_path)
+        return self._found[1]

@@ -1,0 +1,59 @@
+"""Which folders hold code: the declared ones, editable installs, and what PYTHONPATH and .pth files add."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from rayvitals_probe.checks import packages
+from rayvitals_probe.container.rootfs import Root
+
+
+class Tree(NamedTuple):
+    origin: str  # "declared", "editable" or "import-path"
+    name: str  # what is the same on every pod: an editable install's package, or else the path
+    path: str
+
+
+def _editable_folder(root: Root, site: str, entry: str) -> str | None:
+    if entry.endswith(".egg-link"):  # the folder to import from, and then the way from there to the project
+        lines = root.read(f"{site}/{entry}").splitlines()
+        return posixpath.join(site, *lines[:2]) if lines else None
+    try:
+        source = json.loads(root.read(f"{site}/{entry}/direct_url.json"))
+        url = re.fullmatch(r"file://[^/]*(/.*)", source["url"]) if source["dir_info"]["editable"] else None
+    except (ValueError, KeyError, TypeError):
+        return None
+    return unquote(url[1], errors="surrogateescape") if url else None
+
+
+def _editable_installs(root: Root, site: str, entries: list[str]) -> Iterator[Tree]:
+    for entry in entries:
+        named = re.fullmatch(r"(.{1,100}?)(?:-\d[^-]*\.dist-info|\.egg-link)", entry)
+        folder = _editable_folder(root, site, entry) if named else None
+        if named and folder and "\0" not in folder:
+            yield Tree("editable", packages.normalised(named[1]), posixpath.normpath(folder))
+
+
+def found_on(root: Root, import_path: list[str]) -> list[Tree]:
+    editable: dict[str, Tree] = {}
+    folders = []
+    for folder in import_path:
+        entries = root.list(folder)
+        for tree in _editable_installs(root, folder, entries):
+            editable.setdefault(tree.name, tree)
+        # Installed packages are compared by version, since a CPU and a GPU build differ in content.
+        is_installed = re.search(r"/(site|dist)-packages(/|$)|\.egg$", folder)
+        if folder.strip("/") and not is_installed and not any(entry.endswith(".dist-info") for entry in entries):
+            folders.append(Tree("import-path", folder, folder))
+    return [*editable.values(), *folders]
+
+
+def to_compare(declared: tuple[str, ...], found: list[Tree]) -> list[Tree]:
+    """Outer trees first, since the walk of one may cover another. The root holds far more than code."""
+    outermost_first = sorted(found, key=lambda tree: (len(tree.path), tree.origin, tree.name))
+    return [*(Tree("declared", path, path) for path in declared), *(t for t in outermost_first if t.path.strip("/"))]

@@ -1,0 +1,41 @@
+"""The data check's round. It only hands out work and publishes what is known, so it never waits long."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rayvitals_probe.container.views import View
+from rayvitals_probe.observers import Observation
+from rayvitals_probe.settings import Json, Plan
+
+if TYPE_CHECKING:
+    from rayvitals_probe.checks.data.schedule import Schedule
+
+NONE_DECLARED = "none declared"
+
+
+def _describe(location: str, result: Json) -> str:
+    """Whatever another pod is waiting for is in here, since a new summary is what sends a report at once."""
+    scheme, separator, rest = location.partition("://")
+    shown = scheme + separator + rest.removeprefix("anonymous@").partition("?")[0]
+    notes = [f"{key} {result[key]}" for key in ("near", "marker") if result.get(key)]
+    notes += [key for key in ("early", "vouched", "stuck") if result.get(key)]
+    notes += [f"{each['marker']} {'seen' if each['seen'] else 'unseen'}" for each in result.get("sightings", ())]
+    return ", ".join([f"{shown}: {result['outcome']}", *notes])
+
+
+class DataCheck:
+    def __init__(self) -> None:
+        self._schedule: Schedule | None = None
+
+    def __call__(self, view: View, plan: Plan) -> Observation:
+        orders = plan.data or {}
+        if self._schedule is None and orders.get("tasks"):
+            # Most pods declare nothing, and should not pay for the code.
+            from rayvitals_probe.checks.data import schedule
+
+            self._schedule = schedule.Schedule()
+        known = self._schedule.advance(view, orders, expired=plan.expired) if self._schedule else []
+        summary = "; ".join(_describe(location, result) for location, result in known)
+        idle = "checking" if self._schedule and not self._schedule.is_idle else NONE_DECLARED
+        return Observation({"view": view.kind, "results": [result for _, result in known]}, summary or idle)

@@ -1,0 +1,138 @@
+"""The child that looks at s3:// and gs:// locations. It reads its jobs as JSON, and answers a line at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import socket
+import sys
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from rayvitals_probe.checks.data import clients, markers, near_misses
+from rayvitals_probe.checks.data.clients import Client, Item, Uri
+from rayvitals_probe.checks.data.identity import Identity
+from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.checks.network.endpoints import FORBIDDEN
+from rayvitals_probe.container.mounts import is_within
+from rayvitals_probe.container.rootfs import Root
+from rayvitals_probe.settings import Json
+
+ENDPOINT_VARIABLES = {
+    "s3": ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"),
+    "gs": ("CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"),
+}
+# Matched against an error's type and text, in order: the clients have few types of error, and no codes.
+SIGNS = (
+    ("out-of-memory", r"^\w*MemoryError"),
+    ("invalid-key", r"Empty path component"),
+    ("no-token", r"Could not create a OAuth2 access token|^(No|Partial|Default)CredentialsError|^RefreshError"),
+    ("denied", r"^PermissionError|ACCESS_DENIED|PERMISSION_DENIED|UNAUTHENTICATED|Forbidden|Invalid Credentials"),
+    ("denied", r"INVALID_ACCESS_KEY_ID|SIGNATURE_DOES_NOT_MATCH|ExpiredToken|InvalidToken|HTTP status 40[13]"),
+    ("no-bucket", r"NO_SUCH_BUCKET|[Bb]ucket '[^']*' not found|bucket does not exist"),
+    ("missing", r"^FileNotFoundError|Status\(NOT_FOUND"),
+    ("unreachable", r"NETWORK_CONNECTION|curlCode|CURL error|UNAVAILABLE|DEADLINE_EXCEEDED|REQUEST_TIMEOUT"),
+    ("unreachable", r"^\w*(Connect|Timeout)\w*:"),
+)
+
+
+class Prefix:
+    def __init__(self, client: Client, path: str) -> None:
+        self._client = client
+        self._path = path
+
+    def _entry(self, item: Item) -> markers.Entry:
+        is_empty_file = item.is_file and item.size == 0 and item.modified is not None
+        return markers.Entry(item.path[len(self._path) + 1 :], is_empty_file, item.modified or 0.0)
+
+    def write(self, name: str) -> None:
+        self._client.write_empty(f"{self._path}/{name}")
+
+    def find(self, name: str) -> markers.Entry | None:
+        item = self._client.stat(f"{self._path}/{name}")
+        return item and self._entry(item)
+
+    def delete(self, name: str) -> None:
+        self._client.delete(f"{self._path}/{name}")
+
+    def candidates(self) -> Iterator[markers.Entry]:
+        return map(self._entry, self._client.below(self._path))
+
+
+def leads_to_link_local(uri: Uri) -> bool:
+    endpoints = [uri.options.get("endpoint_override"), *map(os.environ.get, ENDPOINT_VARIABLES[uri.scheme])]
+    for endpoint in filter(None, endpoints):
+        with contextlib.suppress(OSError, ValueError):  # the client will say what is wrong with it
+            host = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}").hostname
+            if any(str(answer[4][0]).startswith(FORBIDDEN) for answer in socket.getaddrinfo(host, None)):
+                return True
+    return False
+
+
+def _read(client: Client, uri: Uri) -> str:
+    item = client.stat(uri.path)
+    if item is None:
+        # A role that is confined to a prefix may not ask about the bucket.
+        with contextlib.suppress(OSError):
+            return "missing" if uri.key and client.stat(uri.bucket) else "no-bucket"
+        return "missing"
+    if item.is_file and item.size:
+        client.read_a_byte(uri.path)
+    return "ok"
+
+
+def _explain(error: Exception, uri: Uri, identity: Identity, vantage: Vantage) -> str:
+    text = f"{type(error).__name__}: {error}"
+    outcome = next((outcome for outcome, sign in SIGNS if re.search(sign, text)), "failed")
+    if outcome not in ("denied", "no-token"):
+        return outcome
+    if uri.anonymous:
+        return "denied"
+    files = identity.files(uri.scheme).values()
+    if vantage.image_view and any(is_within(path, *vantage.hidden) for path in files):
+        return "credentials-not-visible"
+    if not identity.has_credentials(uri.scheme):
+        return "no-credentials"
+    return "unreachable" if "CURL error" in text else "denied"
+
+
+def examine(job: Job, identity: Identity, vantage: Vantage) -> Iterator[Json]:
+    """Each answer replaces the one before, so a listing that is cut short costs only what it would have added."""
+    uri = Uri.parse(job.location)
+    library = clients.load(uri.scheme)
+    if library is None or leads_to_link_local(uri):
+        yield {"outcome": "link-local" if library else "no-client"}
+        return
+    client = None
+    try:
+        client = library(uri)
+        if job.action != "read":
+            yield from markers.share(Prefix(client, uri.path), job)
+            return
+        outcome = _read(client, uri)
+    except Exception as error:
+        outcome = _explain(error, uri, identity, vantage)
+    yield {"outcome": outcome}
+    if client and job.action == "read" and outcome in ("missing", "invalid-key"):
+        with contextlib.suppress(Exception):
+            if near := near_misses.search(client, uri.path, may_list=job.may_list):
+                yield {"outcome": outcome, "near": f"{uri.scheme}://{near}"}
+
+
+def main() -> None:
+    # The libraries may print, and standard error leads nowhere.
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    request = json.load(sys.stdin)
+    vantage, jobs = Vantage(*request["vantage"]), [Job(*job) for job in request["jobs"]]
+    identity = Identity(request["variables"], Root(vantage.root))
+    os.environ.update(identity.environment())
+    for job in jobs:
+        clients.load(Uri.parse(job.location).scheme)
+        print(json.dumps("begun"), file=answers)
+        for answer in examine(job, identity, vantage):
+            print(json.dumps(answer), file=answers)
+        print(json.dumps("done"), file=answers)
+    os._exit(0)  # the clients' threads can hang or crash an orderly exit

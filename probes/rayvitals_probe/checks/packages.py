@@ -1,0 +1,62 @@
+"""Lists the installed distributions by their metadata folders' names, which is far cheaper than opening them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import posixpath
+import re
+
+from rayvitals_probe.container import interpreter
+from rayvitals_probe.container.rootfs import Root, reportable
+from rayvitals_probe.container.views import View
+from rayvitals_probe.observers import Observation
+
+MAX_PACKAGES = 4000
+METADATA_FOLDER = re.compile(
+    r"([A-Za-z0-9][\w.-]{0,99}?)(?:-(\d[^-]{0,63}))?(?:-py\d.*)?\.(?:dist-info|egg-info|egg)", re.ASCII
+)
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _installed_in(root: Root, folder: str) -> dict[str, str]:
+    if folder.endswith(".egg"):
+        folder, egg = posixpath.split(folder)
+        entries = [egg] if os.path.exists(root.locate(f"{folder}/{egg}")) else []
+    else:
+        entries = [entry for entry in root.list(folder) if entry.endswith("-info")]
+    copies: dict[str, list[re.Match[str]]] = {}
+    for match in filter(None, map(METADATA_FOLDER.fullmatch, entries)):
+        copies.setdefault(normalised(match[1]), []).append(match)
+    found = {}
+    for name, matches in copies.items():
+        if len(matches) > 1:  # an upgrade left the old metadata behind, but overwrote the code
+            matches.sort(key=lambda match: os.stat(root.locate(f"{folder}/{match[0]}")).st_mtime_ns)
+        found[name] = reportable(matches[-1][2] or _declared_version(root, f"{folder}/{matches[-1][0]}"))
+    return found
+
+
+def _declared_version(root: Root, metadata: str) -> str:
+    match = re.search(r"(?m)^Version: *(\S{1,64})", root.read(f"{metadata}/PKG-INFO") or root.read(metadata))
+    return match[1] if match else "unknown"
+
+
+def observe(view: View) -> Observation:
+    python = interpreter.inspect(view)
+    if python is None:
+        return Observation(None, f"no Python found ({view.kind} view)")
+    packages: dict[str, str] = {}
+    for folder in reversed(python.import_path):  # so that the copy that Python would import wins
+        packages.update(_installed_in(view.root, folder))
+    if len(packages) > MAX_PACKAGES:
+        return Observation(None, f"more than {MAX_PACKAGES} packages")
+    digest = hashlib.sha256(json.dumps(packages, sort_keys=True).encode()).hexdigest()[:16]
+    return Observation(
+        {"view": view.kind, "python": python.version, "digest": digest, "packages": packages},
+        f"Python {python.version}, Ray {packages.get('ray')}, {len(packages)} packages "
+        f"with digest {digest} ({view.kind} view)",
+    )

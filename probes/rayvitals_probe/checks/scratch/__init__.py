@@ -1,0 +1,80 @@
+"""One round of the scratch check."""
+
+from __future__ import annotations
+
+import functools
+import time
+
+from rayvitals_probe.checks.scratch import disks
+from rayvitals_probe.checks.scratch.survey import Survey
+from rayvitals_probe.checks.scratch.trends import History
+from rayvitals_probe.container.mounts import Mounts
+from rayvitals_probe.container.rootfs import reportable
+from rayvitals_probe.container.views import View
+from rayvitals_probe.isolation import Isolator, NoResult
+from rayvitals_probe.observers import Observation
+from rayvitals_probe.settings import Json, Plan
+
+DEADLINE = 3.0
+
+
+def _describe_disk(disk: Json) -> str:
+    if not disk.get("capacity"):
+        return f"{disk['path']}: {disk.get('error', 'no size')}"
+    remarks = [f"{100 - 100 * disk['available'] // disk['capacity']}% used"]
+    if disk["inodes_available"] < disk["inodes"] / 10:
+        remarks.append(f"{100 * disk['inodes_available'] // disk['inodes']}% of inodes free")
+    if disk["access"] != "writable" and disk["role"] != "layer":
+        remarks.append(disk["access"])
+    return f"{disk['path']}: {', '.join(remarks)}"
+
+
+def _describe_usage(usage: Json) -> str:
+    def roughly(size: int) -> str:
+        return f"{float(f'{size / 1e6:.2g}'):.0f} MB"
+
+    return f"{usage['path']} holds {roughly(usage['size'])}, {roughly(usage['largest_size'])} in {usage['largest']}"
+
+
+def _threshold(view: View) -> float | None:
+    try:
+        threshold = float(view.environ.get("RAY_local_fs_capacity_threshold", ""))
+    except ValueError:
+        return None
+    return min(threshold, 1.0) if threshold > 0 else None
+
+
+class ScratchCheck:
+    def __init__(self) -> None:
+        self._isolator = Isolator(DEADLINE)
+        self._survey = Survey()
+        self._histories: dict[tuple[str, str], History] = {}
+
+    def __call__(self, view: View, plan: Plan) -> Observation:
+        mounts = Mounts.of(view)
+        earlier, self._histories = self._histories, {}
+
+        def with_trends(facts: Json, kind: str, used: int) -> Json:
+            key = kind, facts["path"]
+            history = self._histories[key] = earlier.get(key) or History()
+            history.add(time.monotonic(), used)
+            return {**facts, "trends": history.trends()}
+
+        found = [self._measure(view, mounts, role, path) for role, path in disks.places(view, plan)]
+        found = [with_trends(d, d["role"], d["capacity"] - d["available"]) if d.get("capacity") else d for d in found]
+        usages = self._survey.usages(view, mounts, plan, [disk for disk in found if disk.get("capacity")])
+        usages = usages and [with_trends(usage, "usage", usage["size"]) for usage in usages]
+        notable = [usage for usage in usages or () if usage["size"] >= 1e6]
+        return Observation(
+            {"view": view.kind, "disks": found, "usages": usages, "threshold": _threshold(view)},
+            "; ".join([*map(_describe_disk, found), *map(_describe_usage, notable)]) + f" ({view.kind} view)",
+        )
+
+    def _measure(self, view: View, mounts: Mounts, role: str, path: str) -> Json:
+        measure = functools.partial(disks.measure, view.root, mounts, path)
+        may_hang = role == "declared" or (path != "/" and not mounts.holding(path).is_local)
+        try:
+            facts = self._isolator.run(path, measure) if may_hang else measure()
+        except NoResult as error:
+            facts = {"error": f"the measurement {error}"}
+        return {"role": role, "path": reportable(path), **facts}

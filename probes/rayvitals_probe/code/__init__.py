@@ -1,1 +1,0 @@
-"""The code that Ray imports, and the declared code paths."""

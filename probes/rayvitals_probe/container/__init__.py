@@ -1,0 +1,1 @@
+"""Finds the Ray container, and reads it."""

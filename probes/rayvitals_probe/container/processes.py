@@ -1,0 +1,74 @@
+"""The few things that the probe reads from /proc."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import NamedTuple
+
+
+class Process(NamedTuple):
+    """Sorts oldest first. The start time tells it from a later process with the same pid."""
+
+    started: int
+    pid: int
+    parent: int
+    name: str
+
+    def read(self, entry: str) -> str:
+        return _read(self.pid, entry)
+
+    def argv(self) -> list[str]:
+        return self.read("cmdline").split("\0")
+
+    def environ(self) -> dict[str, str]:
+        pairs = (item.partition("=") for item in self.read("environ").split("\0"))
+        return {name: value for name, _, value in pairs}
+
+    def container_started_at(self) -> float:
+        """In seconds since the epoch. A container's first process has no parent that can be seen."""
+        first = self
+        while first.parent > 1 and (parent := inspect(first.parent)):
+            first = parent
+        booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return booted_at + first.started / os.sysconf("SC_CLK_TCK")
+
+    def is_alive(self) -> bool:
+        now = inspect(self.pid)
+        return now is not None and now.started == self.started
+
+
+def _read(pid: int, entry: str) -> str:
+    with open(f"/proc/{pid}/{entry}", "rb") as file:
+        return os.fsdecode(file.read())
+
+
+def inspect(pid: int) -> Process | None:
+    try:
+        head, _, tail = _read(pid, "stat").rpartition(")")
+    except OSError:
+        return None
+    fields = tail.split()
+    if not fields or fields[0] == "Z":
+        return None
+    return Process(started=int(fields[19]), pid=pid, parent=int(fields[1]), name=head.partition("(")[2])
+
+
+def oldest_first() -> list[Process]:
+    found = (inspect(int(entry)) for entry in os.listdir("/proc") if entry.isdigit())
+    return sorted(process for process in found if process)
+
+
+def soft_limit(process: Process, name: str) -> int | None:
+    """None if it is unlimited."""
+    return _number(rf"Max {name}", process.read("limits"))
+
+
+def status_field(process: Process, name: str) -> int | None:
+    return _number(rf"{name}:", process.read("status"))
+
+
+def _number(label: str, text: str) -> int | None:
+    match = re.search(rf"^{label}\s+(\d+)", text, re.MULTILINE)
+    return int(match[1]) if match else None

@@ -1,0 +1,118 @@
+"""Finds the Ray container in the pod's process namespace, and gives the checks one way to look at it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from typing import NamedTuple
+
+from rayvitals_probe.container import processes
+from rayvitals_probe.container.processes import Process
+from rayvitals_probe.container.rootfs import Root
+
+# Nothing else is kept: the environment and the raylet's command line can hold passwords.
+VARIABLES = (
+    *("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "RAY_local_fs_capacity_threshold"),
+    *("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "RAY_grpc_enable_http_proxy", "no_proxy", "NO_PROXY"),
+)
+# Of these, only whether they are set is kept.
+PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy", "all_proxy", "HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
+RAYLET_FLAGS = ("temp_dir", "python_worker_command", "node_ip_address", "plasma_directory", "fallback_directory")
+
+
+class View(NamedTuple):
+    # "live": the raylet runs. "starting": its container runs, and may still be installing.
+    # "image": the probe's own container, which has the same image.
+    kind: str
+    root: Root
+    environ: dict[str, str]
+    temp_dir: str | None = None
+    interpreter: str | None = None
+    process: Process | None = None
+    address: str | None = None
+    store_dir: str | None = None
+    spill_dir: str | None = None
+    is_shared: bool = False  # the probe runs in Ray's own environment, as a task does
+
+    def whole_environ(self) -> dict[str, str]:
+        return self.process.environ() if self.process and not self.is_shared else dict(os.environ)
+
+    def is_intact(self) -> bool:
+        """What was read from a container that has since died may be partial."""
+        return self.process is None or self.process.is_alive()
+
+
+def _allowed(environ: dict[str, str]) -> dict[str, str]:
+    proxies = {name: "set" for name in PROXY_VARIABLES if environ.get(name)}
+    return {**proxies, **{name: environ[name] for name in VARIABLES if name in environ}}
+
+
+def own_view() -> View:
+    return View("image", Root(), _allowed(dict(os.environ)))
+
+
+def view_of(process: Process) -> View:
+    root, environ = Root(f"/proc/{process.pid}/root"), _allowed(process.environ())
+    if process.name != "raylet":
+        return View("starting", root, environ, process=process)
+    flags = flags_of(process, *RAYLET_FLAGS)
+    interpreter = flags.get("python_worker_command", "").partition(" ")[0]
+    return View(
+        "live",
+        root,
+        environ,
+        temp_dir=flags.get("temp_dir"),
+        interpreter=interpreter or None,
+        process=process,
+        address=flags.get("node_ip_address"),
+        store_dir=flags.get("plasma_directory"),
+        spill_dir=flags.get("fallback_directory"),
+    )
+
+
+def shared_view(raylet: Process | None) -> View:
+    """With no raylet, that of a driver."""
+    seen = view_of(raylet) if raylet else View("live", Root(), {})
+    return seen._replace(root=Root(), environ=_allowed(dict(os.environ)), interpreter=sys.executable, is_shared=True)
+
+
+def flags_of(raylet: Process, *names: str) -> dict[str, str]:
+    pairs = (argument.lstrip("-").partition("=") for argument in raylet.argv())
+    return {name: value for name, _, value in pairs if name in names}
+
+
+def _runs_in(process: Process, container: str) -> bool:
+    with contextlib.suppress(OSError):
+        # The kubelet bind-mounts a termination log from a folder that bears the container's name.
+        mount_roots = [line.split()[3] for line in process.read("mountinfo").splitlines()]
+        if any("/containers/" in root for root in mount_roots):
+            return any(f"/containers/{container}/" in root for root in mount_roots)
+        return "KUBERAY_GEN_RAY_START_CMD" in process.environ()
+    return False
+
+
+class RayFinder:
+    def __init__(self, container: str, *, live: bool) -> None:
+        self._container = container
+        self._live = live
+        self._raylet: Process | None = None
+
+    def view(self) -> View:
+        process = self._find() if self._live else None
+        if process:
+            with contextlib.suppress(OSError):  # it has just ended, or runs as another user
+                return view_of(process)
+        return own_view()
+
+    def _find(self) -> Process | None:
+        known = self._raylet
+        if known and known.is_alive():
+            return known
+        everyone = processes.oldest_first()
+        self._raylet = self._oldest_in_container([p for p in everyone if p.name == "raylet"])
+        # A container's first process has no parent here. Nor has a `kubectl exec`, but that is younger.
+        return self._raylet or self._oldest_in_container([p for p in everyone if p.parent == 0 and p.pid != 1])
+
+    def _oldest_in_container(self, candidates: list[Process]) -> Process | None:
+        return next((process for process in candidates if _runs_in(process, self._container)), None)

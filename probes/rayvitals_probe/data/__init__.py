@@ -1,1 +1,0 @@
-"""The declared data and shared paths."""

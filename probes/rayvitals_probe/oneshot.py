@@ -1,0 +1,86 @@
+"""The probe on a node with no sidecar. It talks over its standard streams, and ends when they close."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import time
+
+from rayvitals_probe import main
+from rayvitals_probe.checks.data import NONE_DECLARED
+from rayvitals_probe.container import processes, views
+from rayvitals_probe.container.processes import Process
+from rayvitals_probe.listener import BorrowedPorts
+from rayvitals_probe.observers import Board
+from rayvitals_probe.reporter import Reporter
+from rayvitals_probe.settings import Json, Plan
+
+ROUND_INTERVAL = 0.5
+MEMORY_CAP = 256 * 2**20
+RAY_PORTS = (44217, 44227, 52365)
+TIDYING = 15.0
+CLOCK_SAMPLES = 3
+OF_A_CALLER = ("inventory", "code")
+NODE_FLAGS = ("gcs-address", "min_worker_port", "max_worker_port", "worker_port_list")
+
+
+class Pipe:
+    def __init__(self, about: Json) -> None:
+        self._about = about
+        self._out = os.fdopen(os.dup(1), "w", buffering=1)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the log, which nobody reads
+        self._delays: list[float] = []
+        self.clock_offset: float | None = None
+
+    def exchange(self, report: Json) -> Plan:
+        print(json.dumps({"report": report, "node": self._about}), file=self._out)
+        line = sys.stdin.readline()
+        if not line:
+            raise EOFError
+        fields = json.loads(line)
+        # A plan can only be late, so the least delay is nearest to the clocks' difference.
+        self._delays.append(time.time() - fields["time"])
+        self.clock_offset = round(min(self._delays), 1) if len(self._delays) >= CLOCK_SAMPLES else None
+        return Plan.parse(fields)
+
+
+def _raylet() -> Process | None:
+    process = processes.inspect(os.getppid())
+    while process and process.name != "raylet":
+        process = processes.inspect(process.parent)
+    return process
+
+
+def run(is_caller: bool) -> None:
+    raylet = None if is_caller else _raylet()
+    about: Json = {"uses_tls": os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true")}
+    about.update(views.flags_of(raylet, *NODE_FLAGS) if raylet else {})
+    about["python_match"] = os.environ.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL")
+    pipe, board, view = Pipe(about), Board(Plan()), views.shared_view(raylet)
+    if not is_caller:
+        main.cap_memory(MEMORY_CAP)
+    wanted = [each for each in main.checks(lambda: view, RAY_PORTS) if not is_caller or each.section in OF_A_CALLER]
+    # Other people's servers are dialled no more often than by a sidecar.
+    paced = [each if each.section == "endpoints" else each._replace(interval=ROUND_INTERVAL) for each in wanted]
+    reporter = Reporter(board, pipe, main.start(board, paced, RAY_PORTS), BorrowedPorts(RAY_PORTS))
+    try:
+        with contextlib.suppress(EOFError, BrokenPipeError):
+            while True:
+                reporter.deliver()
+    finally:
+        _leave(board)
+
+
+def _leave(board: Board) -> None:
+    """Takes its markers and its children with it."""
+    had_tasks = (board.plan.data or {}).get("tasks") and board.summary("data")
+    board.set_plan(Plan())
+    give_up = time.monotonic() + TIDYING
+    while had_tasks and board.summary("data") != NONE_DECLARED and time.monotonic() < give_up:
+        time.sleep(0.05)
+    if sys.exc_info()[1]:
+        print(repr(sys.exc_info()[1]), file=sys.stderr, flush=True)
+    os.killpg(0, signal.SIGKILL)

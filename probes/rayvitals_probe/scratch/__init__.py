@@ -1,1 +1,0 @@
-"""The places that Ray writes to, and what fills them."""
