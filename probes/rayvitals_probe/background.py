@@ -63,7 +63,7 @@ def _run(work: Callable[[Tick], Any], pipe: int) -> None:
         file.writelines((DONE, result))
 
 
-class Errand:
+class BackgroundTask:
     """One child at a time."""
 
     def __init__(self, stall: float = STALL) -> None:

@@ -72,7 +72,7 @@ class Listener:
         client.close()
 
 
-class BorrowedPorts:
+class WorkerPortListeners:
     def __init__(self, reserved: Container[int]) -> None:
         self._reserved = reserved
         self._listeners: dict[tuple[int, ...], Listener] = {}

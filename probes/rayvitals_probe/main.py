@@ -15,12 +15,12 @@ from rayvitals_probe.checks.code import CodeCheck
 from rayvitals_probe.checks.data import DataCheck
 from rayvitals_probe.checks.network import endpoints, lookups
 from rayvitals_probe.checks.network.edges import EdgeCheck
-from rayvitals_probe.checks.network.pod_setup import WiringCheck
+from rayvitals_probe.checks.network.pod_setup import SetupCheck
 from rayvitals_probe.checks.processes import LimitsCheck
 from rayvitals_probe.checks.scratch import ScratchCheck
 from rayvitals_probe.container.views import RayFinder, View
-from rayvitals_probe.listener import BorrowedPorts, Listener
-from rayvitals_probe.observers import Board, Observation
+from rayvitals_probe.listener import Listener, WorkerPortListeners
+from rayvitals_probe.observers import Observation, SharedState
 from rayvitals_probe.reporter import Reporter
 from rayvitals_probe.settings import Plan, Settings
 
@@ -60,7 +60,7 @@ def checks(find: Callable[[], View], reserved: Container[int]) -> list[Check]:
         Check("code", inside_ray(find, CodeCheck()), ("code_paths", "code_questions")),
         Check("data", inside_ray(find, DataCheck()), ("data",)),
         Check("limits", inside_ray(find, LimitsCheck())),
-        Check("wiring", inside_ray(find, WiringCheck())),
+        Check("wiring", inside_ray(find, SetupCheck())),
         Check("lookups", lookups.LookupCheck(), ("names",)),
         Check("hostname", lookups.observe_hostname, ("check_hostname",)),
         Check("edges", EdgeCheck(reserved), ("targets", "expired")),
@@ -68,15 +68,15 @@ def checks(find: Callable[[], View], reserved: Container[int]) -> list[Check]:
     ]
 
 
-def repeat(board: Board, check: Check) -> None:
+def repeat(shared: SharedState, check: Check) -> None:
     while True:
-        plan = board.plan
+        plan = shared.plan
         try:
             observation = Observation(None, "paused") if plan.paused else check.observe(plan)
         except Exception as error:
             observation = Observation(None, f"not observed: {log.describe(error)}")
-        board.publish(check.section, observation)
-        board.wait_for_other_plan(plan, check.inputs, check.interval)
+        shared.publish(check.section, observation)
+        shared.wait_for_other_plan(plan, check.inputs, check.interval)
 
 
 def start_over(failure: threading.ExceptHookArgs) -> None:
@@ -87,19 +87,19 @@ def start_over(failure: threading.ExceptHookArgs) -> None:
         os._exit(1)
 
 
-def start(board: Board, to_run: Iterable[Check], reserved: Container[int]) -> int:
+def start(shared: SharedState, to_run: Iterable[Check], reserved: Container[int]) -> int:
     """Returns the port that other probes are to dial."""
     threading.excepthook = start_over
     listener = Listener(sockets.listening(sockets.ANY_PORT, reserved))
     threading.Thread(target=listener.serve, daemon=True).start()
     for check in to_run:
-        threading.Thread(target=repeat, args=(board, check), daemon=True).start()
+        threading.Thread(target=repeat, args=(shared, check), daemon=True).start()
     return listener.port
 
 
 def main() -> None:
     config = Settings.parse(os.environ[settings.VARIABLE])
     cap_memory(config.memory_cap)
-    board, reserved = Board(Plan(names=(config.head_name,) if config.head_name else ())), config.reserved_ports
-    port = start(board, checks(RayFinder(config.ray_container, live=config.live).view, reserved), reserved)
-    Reporter(board, Channel(config), port, BorrowedPorts(reserved)).run_forever()
+    shared, reserved = SharedState(Plan(names=(config.head_name,) if config.head_name else ())), config.reserved_ports
+    port = start(shared, checks(RayFinder(config.ray_container, live=config.live).view, reserved), reserved)
+    Reporter(shared, Channel(config), port, WorkerPortListeners(reserved)).run_forever()

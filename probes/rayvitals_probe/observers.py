@@ -20,7 +20,7 @@ class Observation(NamedTuple):
     summary: str
 
 
-class Board:
+class SharedState:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.news = threading.Event()

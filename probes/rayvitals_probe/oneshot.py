@@ -13,8 +13,8 @@ from rayvitals_probe import main
 from rayvitals_probe.checks.data import NONE_DECLARED
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.container.processes import Process
-from rayvitals_probe.listener import BorrowedPorts
-from rayvitals_probe.observers import Board
+from rayvitals_probe.listener import WorkerPortListeners
+from rayvitals_probe.observers import SharedState
 from rayvitals_probe.reporter import Reporter
 from rayvitals_probe.settings import Json, Plan
 
@@ -59,27 +59,27 @@ def run(is_caller: bool) -> None:
     about: Json = {"uses_tls": os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true")}
     about.update(views.flags_of(raylet, *NODE_FLAGS) if raylet else {})
     about["python_match"] = os.environ.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL")
-    pipe, board, view = Pipe(about), Board(Plan()), views.shared_view(raylet)
+    pipe, shared, view = Pipe(about), SharedState(Plan()), views.shared_view(raylet)
     if not is_caller:
         main.cap_memory(MEMORY_CAP)
     wanted = [each for each in main.checks(lambda: view, RAY_PORTS) if not is_caller or each.section in OF_A_CALLER]
     # Other people's servers are dialled no more often than by a sidecar.
     paced = [each if each.section == "endpoints" else each._replace(interval=ROUND_INTERVAL) for each in wanted]
-    reporter = Reporter(board, pipe, main.start(board, paced, RAY_PORTS), BorrowedPorts(RAY_PORTS))
+    reporter = Reporter(shared, pipe, main.start(shared, paced, RAY_PORTS), WorkerPortListeners(RAY_PORTS))
     try:
         with contextlib.suppress(EOFError, BrokenPipeError):
             while True:
                 reporter.deliver()
     finally:
-        _leave(board)
+        _stop(shared)
 
 
-def _leave(board: Board) -> None:
+def _stop(shared: SharedState) -> None:
     """Takes its markers and its children with it."""
-    had_tasks = (board.plan.data or {}).get("tasks") and board.summary("data")
-    board.set_plan(Plan())
+    had_tasks = (shared.plan.data or {}).get("tasks") and shared.summary("data")
+    shared.set_plan(Plan())
     give_up = time.monotonic() + TIDYING
-    while had_tasks and board.summary("data") != NONE_DECLARED and time.monotonic() < give_up:
+    while had_tasks and shared.summary("data") != NONE_DECLARED and time.monotonic() < give_up:
         time.sleep(0.05)
     if sys.exc_info()[1]:
         print(repr(sys.exc_info()[1]), file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""Sends what is on the board: at a steady pace, and at once when there is news."""
+"""Sends the latest observations at a steady pace, and at once when there is news."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import Protocol
 
 from rayvitals_probe import log
 from rayvitals_probe.channel import NotDelivered
-from rayvitals_probe.listener import BorrowedPorts
-from rayvitals_probe.observers import Board
+from rayvitals_probe.listener import WorkerPortListeners
+from rayvitals_probe.observers import SharedState
 from rayvitals_probe.settings import Json, Plan
 
 PROTOCOL = 1
@@ -22,26 +22,28 @@ GIVE_UP = 600.0
 QUIET_INTERVAL = 30.0
 
 
-class Line(Protocol):
+class Transport(Protocol):
     clock_offset: float | None
 
     def exchange(self, report: Json) -> Plan: ...
 
 
 class Reporter:
-    def __init__(self, board: Board, channel: Line, listener_port: int, borrowed: BorrowedPorts) -> None:
-        self._borrowed = borrowed
-        self._board = board
+    def __init__(
+        self, shared: SharedState, channel: Transport, listener_port: int, listeners: WorkerPortListeners
+    ) -> None:
+        self._listeners = listeners
+        self._shared = shared
         self._channel = channel
         self._identity = {"protocol": PROTOCOL, "machine": os.uname().machine, "listener_port": listener_port}
 
     def run_forever(self) -> None:
         # A pod with the wrong Ray may live for one report only, so that one carries the versions.
-        self._board.wait_for_section("inventory", MIN_INTERVAL)
+        self._shared.wait_for_section("inventory", MIN_INTERVAL)
         delivered, pause = time.monotonic(), MIN_INTERVAL
         while True:
-            has_news = self._board.news.is_set() or pause > MIN_INTERVAL
-            self._board.news.clear()
+            has_news = self._shared.news.is_set() or pause > MIN_INTERVAL
+            self._shared.news.clear()
             try:
                 self.deliver(has_news=has_news)
             except NotDelivered as error:
@@ -53,25 +55,25 @@ class Reporter:
             else:
                 delivered, pause = time.monotonic(), MIN_INTERVAL
                 time.sleep(MIN_INTERVAL)
-                self._board.news.wait(INTERVAL - MIN_INTERVAL)
+                self._shared.news.wait(INTERVAL - MIN_INTERVAL)
 
     def _do_without_controller(self, silence: float) -> None:
         if silence > GIVE_UP:
-            self._board.set_plan(Plan(paused=True))
-            self._borrowed.follow(())
+            self._shared.set_plan(Plan(paused=True))
+            self._listeners.follow(())
         elif silence > PLAN_LIFETIME:
-            self._board.set_plan(self._board.plan._replace(expired=True, endpoints=()))
+            self._shared.set_plan(self._shared.plan._replace(expired=True, endpoints=()))
 
     def deliver(self, *, has_news: bool = True) -> None:
-        own = {"has_news": has_news, "worker_ports": self._borrowed.ports, "clock_offset": self._channel.clock_offset}
-        report: Json = {**self._identity, **own, **self._board.sections()}
+        own = {"has_news": has_news, "worker_ports": self._listeners.ports, "clock_offset": self._channel.clock_offset}
+        report: Json = {**self._identity, **own, **self._shared.sections()}
         inventory = report.get("inventory")
-        if inventory and inventory["digest"] == self._board.plan.inventory_digest:
+        if inventory and inventory["digest"] == self._shared.plan.inventory_digest:
             report["inventory"] = {**inventory, "packages": None}
         plan = self._channel.exchange(report)
         log.on_change("controller", "reporting; the checks are paused" if plan.paused else "reporting")
-        self._board.set_plan(plan)
-        self._borrowed.follow(plan.borrow)
+        self._shared.set_plan(plan)
+        self._listeners.follow(plan.borrow)
         is_forgotten = inventory and inventory["digest"] != plan.inventory_digest  # the controller has restarted
-        if is_forgotten or self._borrowed.ports != report["worker_ports"]:
-            self._board.news.set()
+        if is_forgotten or self._listeners.ports != report["worker_ports"]:
+            self._shared.news.set()

@@ -16,7 +16,7 @@ def of(cluster):
         for pid, command in machine.processes().items():
             if machine is cluster.laptop or "rayvitals" in command:
                 found.add((machine.name, "process", f"{pid} {command[:80]}"))
-            elif "Carrier" in command:
+            elif "ProbeActor" in command:
                 found.add((machine.name, "actor", f"{pid} {command}"))
     return found
 

@@ -13,7 +13,7 @@ from rayvitals.objects.raypod import RaySettings
 from rayvitals.protocol.report import Report
 from rayvitals.protocol.sections.code import Code
 from rayvitals.protocol.sections.limits import Gauge, Limits
-from rayvitals.protocol.sections.network import Edge, Hostname, Lookup, Wiring
+from rayvitals.protocol.sections.network import Edge, Hostname, Lookup, NetworkSetup
 from rayvitals.protocol.sections.packages import Inventory
 from rayvitals.protocol.sections.scratch import Disk, Scratch
 
@@ -70,7 +70,7 @@ class Cluster:
             worker_ports=(10002, 19999),
             clock_offset=0.0,
             hostname=Hostname(outcome="ok", addresses=self.pods[name].addresses),
-            wiring=Wiring(raylet_ports=(35001, 35002), advertised=member.addresses[0], interfaces=("lo", "eth0")),
+            wiring=NetworkSetup(raylet_ports=(35001, 35002), advertised=member.addresses[0], interfaces=("lo", "eth0")),
             lookups=[Lookup(name=HEAD_NAME, outcome="ok", addresses=[HEAD_ADDRESS])],
             inventory=Inventory(view="live", python="3.11.9", digest="digest", packages=PACKAGES),
             code=Code(view="live"),

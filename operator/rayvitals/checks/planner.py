@@ -16,7 +16,7 @@ CANDIDATES = 16
 Offer = tuple[PortKind, str, int, Protocol]  # with an address and a port
 
 
-def ports_to_borrow(member: Member) -> tuple[tuple[int, ...], ...]:
+def worker_ports_to_listen_on(member: Member) -> tuple[tuple[int, ...], ...]:
     """One at each end of the worker range, since firewall rules often cover only its start."""
     ports = member.ray.worker_ports or ()
     if len(ports) < MIN_WORKER_PORTS:
@@ -97,7 +97,7 @@ class Planner:
             names=(head_name,) if head_name else (),
             check_hostname=bool(member.addresses) and needs_own_hostname(member),
             targets=(*self._gcs, *(peers or self._from_before_the_restart(member, report))),
-            borrow=ports_to_borrow(member),
+            borrow=worker_ports_to_listen_on(member),
             endpoints=state.policy.endpoints,
             temp_dir=member.ray.temp_dir or (state.head and state.head.ray.temp_dir) or DEFAULT_TEMP_DIR,
             scratch_paths=state.policy.scratch_paths,

@@ -121,7 +121,7 @@ class Evaluator:
             policy=policy,
             spec_findings=reviewer.findings(cluster),
             previous=conditions.statuses(cluster),
-            standing=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),
+            last_faults=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),
             suspended=cluster.suspended,
             paused=paused,
             ca=self._identity.authority_id,

@@ -56,7 +56,7 @@ class Versions(NamedTuple):
     python: str | None
 
 
-class Refusal(NamedTuple):
+class VersionMismatch(NamedTuple):
     """Ray's own account of why a worker could not join."""
 
     cluster: Versions
@@ -94,7 +94,7 @@ class Member:
     ray: RaySettings = RaySettings()
     sidecar: Sidecar | None = None
     skipped_because: str | None = None
-    refusal: Refusal | None = None
+    version_mismatch: VersionMismatch | None = None
     storage_limits: tuple[Limit, ...] = ()
     evicted_because: str | None = None  # only for its use of disk
     health: Health = Health()
@@ -125,7 +125,7 @@ def member(pod: Json) -> Member:
         ray=raypod.ray_settings(pod),
         sidecar=sidecar,
         skipped_because=our_annotations(pod).get(names.SKIPPED),
-        refusal=_refusal(ray_status),
+        version_mismatch=_version_mismatch(ray_status),
         storage_limits=storage.limits(pod),
         evicted_because=storage.eviction(pod),
         health=_health(pod),
@@ -164,10 +164,10 @@ def _sidecar(pod: Json) -> Sidecar | None:
     )
 
 
-def _refusal(ray_status: Json) -> Refusal | None:
+def _version_mismatch(ray_status: Json) -> VersionMismatch | None:
     """The message is a tail of the user's log: four versions are taken from it, and nothing else."""
     if ray_status.get("ready"):
         return None
     ended = ray_status.get("state", {}).get("terminated") or ray_status.get("lastState", {}).get("terminated", {})
     match = _VERSION_MISMATCH.search(ended.get("message", ""))
-    return Refusal(Versions(match[1], match[2]), Versions(match[3], match[4])) if match else None
+    return VersionMismatch(Versions(match[1], match[2]), Versions(match[3], match[4])) if match else None

@@ -12,10 +12,10 @@ from rayvitals.objects.pods import Member
 from rayvitals.serving import packing
 
 STORE_MEMORY = {"PROBE_STORE_MEMORY": str(512 * 2**20)}
-LEAVING = 20.0
+STOP_TIMEOUT = 20.0
 
 
-class Couriers:
+class ProbePool:
     def __init__(self, ray: Any) -> None:
         self._ray = ray
         self._actors: dict[str, Any] = {}
@@ -26,14 +26,14 @@ class Couriers:
 
     def start(self, members: list[Member]) -> None:
         strategies = importlib.import_module("ray.util.scheduling_strategies")
-        carrier, archive = self._ray.remote(carrier_class()), packing.pack().archive
+        actor, archive = self._ray.remote(probe_actor_class()), packing.pack().archive
         for member in members:
             if member.is_caller:
                 folder = str(importlib.resources.files(packing.PACKAGE).joinpath(".."))
-                self._caller = member.id, carrier_class()(folder, {}, True)
+                self._caller = member.id, probe_actor_class()(folder, {}, True)
             else:
                 pinned = strategies.NodeAffinitySchedulingStrategy(member.id, soft=False)
-                options = carrier.options(num_cpus=0, num_gpus=0, max_restarts=0, scheduling_strategy=pinned)
+                options = actor.options(num_cpus=0, num_gpus=0, max_restarts=0, scheduling_strategy=pinned)
                 self._actors[member.id] = options.remote(archive, STORE_MEMORY, False)
             self.send(member.id, None)
 
@@ -61,10 +61,10 @@ class Couriers:
 
     def close(self) -> None:
         try:
-            leaving = [self._actors[each].leave.remote().future() for each in self._heard & self._actors.keys()]
+            stopping = [self._actors[each].stop.remote().future() for each in self._heard & self._actors.keys()]
             if self._caller:
-                leaving.append(self._thread.submit(self._caller[1].leave))
-            concurrent.futures.wait(leaving, LEAVING)
+                stopping.append(self._thread.submit(self._caller[1].stop))
+            concurrent.futures.wait(stopping, STOP_TIMEOUT)
         finally:
             self._thread.shutdown(wait=False)
             for actor in self._actors.values():
@@ -72,10 +72,10 @@ class Couriers:
                     self._ray.kill(actor)
 
 
-def carrier_class() -> Any:
+def probe_actor_class() -> Any:
     """A class at the top of a module would be pickled as its name, and the nodes have no rayvitals."""
 
-    class Carrier:
+    class ProbeActor:
         """The probe is a child process: it forks and caps its memory, which a Ray worker would not survive."""
 
         def __init__(self, code: bytes | str, variables: dict[str, str], is_caller: bool) -> None:
@@ -116,8 +116,8 @@ def carrier_class() -> Any:
             last_words = self._probe.stderr.read().strip().rpartition("\n")[2]
             raise OSError(f"the probe ended: {last_words or 'it was killed'}")
 
-        def leave(self) -> None:
+        def stop(self) -> None:
             """Returns once the probe has tidied up."""
             self._probe.communicate()
 
-    return Carrier
+    return ProbeActor

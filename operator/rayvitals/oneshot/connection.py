@@ -22,7 +22,7 @@ _VERSIONS = re.compile(r"Ray: (\S+)\s+Python: (\S+)")
 
 
 @contextlib.contextmanager
-def joined(address: str | None, timeout: float) -> Iterator[Any]:
+def connected(address: str | None, timeout: float) -> Iterator[Any]:
     """Yields the ray module. A connection that is already there is used, and kept."""
     try:
         ray = importlib.import_module("ray")
@@ -38,15 +38,15 @@ def joined(address: str | None, timeout: float) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         options = {}
         if target == "local":
-            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": stack.enter_context(traceless())}
+            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": stack.enter_context(_temporary_files())}
         else:
-            _try_the_way(target, min(timeout, DIAL_TIMEOUT))
+            _check_reachable(target, min(timeout, DIAL_TIMEOUT))
         stack.callback(ray.shutdown)
         _init(ray, target, options)
         yield ray
 
 
-def _try_the_way(address: str, timeout: float) -> None:
+def _check_reachable(address: str, timeout: float) -> None:
     """Ray itself would retry for minutes."""
     if address != "auto":
         _dial(address, timeout)
@@ -103,7 +103,7 @@ def _why(address: str, error: Exception) -> str:
 
 
 @contextlib.contextmanager
-def traceless() -> Iterator[str]:
+def _temporary_files() -> Iterator[str]:
     """Yields a temp directory for it, on the disk that Ray would choose. Another Ray's here is left alone."""
     parent = os.environ.get("RAY_TMPDIR") or None
     # The name is short because a socket's path may have only 107 bytes.

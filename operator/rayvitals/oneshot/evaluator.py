@@ -20,7 +20,7 @@ UNSETTLED = (reasons.CONFIRMING, reasons.DATA_PENDING, reasons.CODE_BEING_READ)
 OBSERVING = 15.0
 
 
-class Inquiry:
+class Evaluator:
     def __init__(self, members: list[Member], policy: Policy, own_packages: Collection[str] = ()) -> None:
         """`own_packages` are those that the caller has only because it has rayvitals."""
         self.members = {member.id: member for member in members}
@@ -37,7 +37,7 @@ class Inquiry:
             each for each in self.members.values() if each.id not in self._reports and each.name not in self._failures
         ]
 
-    def hear(self, member_id: str, answer: str, now: float) -> None:
+    def receive(self, member_id: str, answer: str, now: float) -> None:
         fields, earlier = json.loads(answer), self._reports.get(member_id)
         report = Report.model_validate(fields["report"]).completed_from(earlier and earlier.report)
         if earlier is None:
@@ -45,7 +45,7 @@ class Inquiry:
             self._last_arrival = now
         self._reports[member_id] = Received(report, now)
 
-    def lose(self, member_id: str, why: str) -> None:
+    def fail(self, member_id: str, why: str) -> None:
         self._reports.pop(member_id, None)
         self._failures[self.members[member_id].name] = why
 

@@ -15,8 +15,8 @@ from rayvitals.model import names, policy, text
 from rayvitals.model.finding import Verdict
 from rayvitals.model.policy import Policy
 from rayvitals.oneshot import connection, nodes
-from rayvitals.oneshot.actors import Couriers
-from rayvitals.oneshot.evaluator import Inquiry
+from rayvitals.oneshot.actors import ProbePool
+from rayvitals.oneshot.evaluator import Evaluator
 
 TICK = 0.2
 # A report answers the plan before last, so only this many looks in a row show that nothing is under way.
@@ -51,35 +51,35 @@ def run(address: str | None, wanted: Policy, timeout: float, tell: Callable[[str
     """`tell` is given what is being waited for."""
     give_up = time.monotonic() + timeout
     tell("connecting")
-    with connection.joined(address, timeout) as ray, contextlib.closing(Couriers(ray)) as couriers:
+    with connection.connected(address, timeout) as ray, contextlib.closing(ProbePool(ray)) as pool:
         started, members = time.monotonic(), nodes.members(ray.nodes())
         if not any(member.is_head for member in members):
             raise CannotCheck("the cluster has no live head node")
-        inquiry = Inquiry([*members, nodes.caller()], wanted, _own_packages())
-        couriers.start(list(inquiry.members.values()))
+        evaluator = Evaluator([*members, nodes.caller()], wanted, _own_packages())
+        pool.start(list(evaluator.members.values()))
         quiet, checking = 0, f"checking {len(members)} node{'s' * (len(members) > 1)}"
         while quiet < QUIET_LOOKS and time.monotonic() < give_up:
-            waits = _step(inquiry, couriers)
+            waits = _step(evaluator, pool)
             quiet = 0 if waits else quiet + 1
             tell(checking + (f": waiting for {text.few(waits)}" if waits else ""))
         now = time.time()
-        return Outcome(inquiry.verdicts(now), inquiry.state(now), time.monotonic() - started)
+        return Outcome(evaluator.verdicts(now), evaluator.state(now), time.monotonic() - started)
 
 
-def _step(inquiry: Inquiry, couriers: Couriers) -> list[str]:
+def _step(evaluator: Evaluator, pool: ProbePool) -> list[str]:
     next_step = time.monotonic() + TICK
-    for member_id, answer, why_not in couriers.answers(TICK):
+    for member_id, answer, why_not in pool.answers(TICK):
         try:
             if answer is None:
-                inquiry.lose(member_id, why_not)
+                evaluator.fail(member_id, why_not)
             else:
-                inquiry.hear(member_id, answer, time.time())
+                evaluator.receive(member_id, answer, time.time())
         except ValueError:
-            inquiry.lose(member_id, "its report was malformed")
+            evaluator.fail(member_id, "its report was malformed")
     time.sleep(max(0.0, next_step - time.monotonic()))
-    for member_id, plan in inquiry.plans(time.time()).items():
-        couriers.send(member_id, plan.model_dump_json())
-    return inquiry.unsettled(time.time())
+    for member_id, plan in evaluator.plans(time.time()).items():
+        pool.send(member_id, plan.model_dump_json())
+    return evaluator.unsettled(time.time())
 
 
 def _own_packages() -> set[str]:

@@ -13,7 +13,7 @@ from rayvitals.protocol.fields import Port, Ports, Word
 from rayvitals.protocol.sections.code import Code
 from rayvitals.protocol.sections.data import Data, DataPlan
 from rayvitals.protocol.sections.limits import Limits
-from rayvitals.protocol.sections.network import Edge, Endpoint, Hostname, Lookup, Target, Wiring
+from rayvitals.protocol.sections.network import Edge, Endpoint, Hostname, Lookup, NetworkSetup, Target
 from rayvitals.protocol.sections.packages import Inventory
 from rayvitals.protocol.sections.scratch import Scratch
 
@@ -30,7 +30,7 @@ class Report(Frozen):
     worker_ports: Ports = ()
     clock_offset: FiniteFloat | None = None  # seconds ahead of the controller
     hostname: Hostname | None = None
-    wiring: Wiring | None = None
+    wiring: NetworkSetup | None = None
     endpoints: Annotated[tuple[Endpoint, ...], Field(max_length=16)] | None = None
     lookups: Annotated[tuple[Lookup, ...], Field(max_length=16)] | None = None
     edges: Annotated[tuple[Edge, ...], Field(max_length=256)] | None = None

@@ -95,7 +95,7 @@ def test_a_pod_that_joins_does_not_lift_a_standing_fault():
         missed = Sighting(writer=other, marker=names[other], seen=False, epoch=0)
         answer(built, name, location=SHARED, marker=names[name], vouched=True, sightings=[missed])
     assert answer(built, "w2", location=SHARED).outcome(DATA) == (Status.UNKNOWN, "DataCheckPending")
-    assert built.set(standing={("NotShared", "head")}).outcome(DATA) == (Status.FALSE, "NotShared", "head", "w1")
+    assert built.set(last_faults={("NotShared", "head")}).outcome(DATA) == (Status.FALSE, "NotShared", "head", "w1")
 
 
 def test_each_of_many_pods_looks_for_two_markers_and_two_list():

@@ -14,7 +14,7 @@ import pytest
 from rayvitals.checks.data.planner import EPOCH
 from rayvitals.objects.pods import Sidecar
 from rayvitals_probe.checks.data import files, markers, schedule
-from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.checks.data.jobs import Job, ViewSpec
 from rayvitals_probe.container import views
 from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.rootfs import Root
@@ -74,7 +74,7 @@ def test_what_a_user_other_than_root_may_do(mode, path, action, outcome):
     def as_a_user():
         if os.getuid() == 0:
             os.setuid(65534)
-        return files.examine(Vantage(folder), table(), Job(path, action, markers.new_name()))
+        return files.examine(ViewSpec(folder), table(), Job(path, action, markers.new_name()))
 
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "file").touch(0o644)
@@ -120,7 +120,7 @@ def test_a_secret_volume_is_known_wherever_it_is_mounted(tmp_path, mount, outcom
     (tmp_path / "my keys").mkdir()
     (tmp_path / "my keys/key").touch()
     (tmp_path / "my keys/..data").symlink_to(".")
-    assert files.examine(Vantage(str(tmp_path)), table(f"2 1 0:2 {mount}"), Job("/my keys/key"))["outcome"] == outcome
+    assert files.examine(ViewSpec(str(tmp_path)), table(f"2 1 0:2 {mount}"), Job("/my keys/key"))["outcome"] == outcome
 
 
 @pytest.mark.parametrize(
@@ -139,8 +139,8 @@ def test_the_image_view_judges_only_what_the_ray_container_sees_too(tmp_path, pa
     for folder in ("app", "mirrored", "fuse"):
         (tmp_path / folder).mkdir()
     (tmp_path / "mirrored/link").symlink_to("/fuse")
-    vantage, mounts = Vantage(str(tmp_path), True, ["/fuse"]), table("2 1 0:2 / /mirrored rw - nfs4 a:/ rw")
-    assert files.examine(vantage, mounts, Job(path, action, markers.new_name()))["outcome"] == outcome
+    view_spec, mounts = ViewSpec(str(tmp_path), True, ["/fuse"]), table("2 1 0:2 / /mirrored rw - nfs4 a:/ rw")
+    assert files.examine(view_spec, mounts, Job(path, action, markers.new_name()))["outcome"] == outcome
 
 
 def test_a_hidden_volume_is_unknown(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from rayvitals.admission.injector.sidecar import STORE_MEMORY
 from rayvitals_probe.checks.data import clients, launcher, markers, objects
 from rayvitals_probe.checks.data.identity import Identity
-from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.checks.data.jobs import Job, ViewSpec
 from rayvitals_probe.container.rootfs import Root
 from support import s3_listing, stores
 from support.data_probes import DataProbes, view_with
@@ -179,7 +179,9 @@ def examine(variables, monkeypatch):
     """In this process, where a test can change the child's constants."""
     for name, value in (variables | stores.KEYS).items():
         monkeypatch.setenv(name, value)
-    return lambda job, vantage=None: list(objects.examine(job, Identity(variables, Root()), vantage or Vantage()))[-1]
+    return lambda job, view_spec=None: list(objects.examine(job, Identity(variables, Root()), view_spec or ViewSpec()))[
+        -1
+    ]
 
 
 @pytest.mark.parametrize("location", [TRAIN, "gs://anonymous@bucket/key"])
@@ -218,5 +220,5 @@ def test_an_endpoint_that_resolves_to_a_forbidden_address_is_not_dialled(examine
 
 def test_a_refusal_is_unknown_if_the_credentials_may_be_on_a_hidden_volume(examine, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped-secret")
-    vantage = Vantage(image_view=True, hidden=[f"{tmp_path}/.aws"])
-    assert examine(Job(TRAIN), vantage) == {"outcome": "credentials-not-visible"}
+    view_spec = ViewSpec(image_view=True, hidden=[f"{tmp_path}/.aws"])
+    assert examine(Job(TRAIN), view_spec) == {"outcome": "credentials-not-visible"}

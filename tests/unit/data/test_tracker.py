@@ -4,9 +4,9 @@ import pytest
 
 from rayvitals.protocol.sections.data import Posted, Task
 from rayvitals_probe.checks.data import markers, tracker
-from rayvitals_probe.checks.data.tracker import Circumstances, Tracker
+from rayvitals_probe.checks.data.tracker import Context, Tracker
 
-RUNNING = Circumstances("live", None, True)
+RUNNING = Context("live", None, True)
 OK = {"outcome": "ok"}
 
 
@@ -19,11 +19,11 @@ def tracking(location, **fields):
     return Tracker(Task(id="id", location=location, **fields).model_dump(mode="json"))
 
 
-def run(tracked, answer, start, end, circumstances=RUNNING, expired=False):
+def run(tracked, answer, start, end, context=RUNNING, expired=False):
     """Rounds five seconds apart. Returns the jobs that they ran."""
     jobs = []
     for now in range(start, end, 5):
-        if attempt := tracked.next_attempt(circumstances, now, expired=expired):
+        if attempt := tracked.next_attempt(context, now, expired=expired):
             tracked.record(attempt, answer, now, 60)
             jobs.append(attempt.job)
     return jobs

@@ -29,7 +29,7 @@ def test_thresholds(of, kind):
 
 
 @pytest.mark.parametrize(
-    ("standing", "used", "reason"),
+    ("told", "used", "reason"),
     [
         ("OpenFilesExhausted", 90, "OpenFilesExhausted"),
         ("OpenFilesExhausted", 89, "OpenFilesHigh"),
@@ -37,8 +37,8 @@ def test_thresholds(of, kind):
         ("OpenFilesHigh", 74, "Running"),
     ],
 )
-def test_a_count_that_hovers_does_not_flap(standing, used, reason):
-    assert measured("raylet", used).set(standing=frozenset({(standing, "w1")})).outcome(PROCESSES)[1] == reason
+def test_a_count_that_hovers_does_not_flap(told, used, reason):
+    assert measured("raylet", used).set(last_faults=frozenset({(told, "w1")})).outcome(PROCESSES)[1] == reason
 
 
 def test_a_refused_fork_shows_a_limit_that_is_out_of_sight():

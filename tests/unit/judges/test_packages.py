@@ -2,12 +2,12 @@ import pytest
 
 from harness.builders import Cluster
 from rayvitals.model.conditions import Status
-from rayvitals.objects.pods import Refusal, Sidecar, Versions
+from rayvitals.objects.pods import Sidecar, VersionMismatch, Versions
 from rayvitals.objects.raypod import RaySettings
 
 PACKAGES = "PackagesConsistent"
 SAME = ("True", "SamePackages")
-REFUSAL = Refusal(cluster=Versions("2.61.0", "3.11.9"), worker=Versions("2.60.0", "3.11.9"))
+REFUSAL = VersionMismatch(cluster=Versions("2.61.0", "3.11.9"), worker=Versions("2.60.0", "3.11.9"))
 
 
 def on_workers(changes):
@@ -81,17 +81,17 @@ def test_an_environment_without_ray_is_not_the_one_that_ray_runs():
 
 
 def test_ray_s_own_refusal_needs_no_report_and_outlives_the_pod_as_a_warning():
-    cluster = Cluster().age("w1", 3, refusal=REFUSAL, ready=False)
+    cluster = Cluster().age("w1", 3, version_mismatch=REFUSAL, ready=False)
     assert cluster.outcome(PACKAGES) == ("False", "RayVersionMismatch", "w1")
     assert cluster.died("w1").outcome(PACKAGES) == ("True", "RayVersionMismatch", "w1")
     assert "Before the pod died: Ray is 2.60.0 on new pods of group workers, but 2.61.0" in cluster.message(PACKAGES)
 
 
 def test_replacements_that_are_refused_one_after_another_are_one_steady_error():
-    cluster = Cluster().pod("w1", refusal=REFUSAL).pod("w2", refusal=REFUSAL).died("w1").died("w2")
+    cluster = Cluster().pod("w1", version_mismatch=REFUSAL).pod("w2", version_mismatch=REFUSAL).died("w1").died("w2")
     assert cluster.outcome(PACKAGES)[:2] == ("False", "RayVersionMismatch")
     message = cluster.message(PACKAGES)
-    assert cluster.pod("w3", refusal=REFUSAL).died("w3").message(PACKAGES) == message
+    assert cluster.pod("w3", version_mismatch=REFUSAL).died("w3").message(PACKAGES) == message
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_a_full_disk_outlives_its_evicted_pod_as_a_warning():
 
 
 def test_a_disk_that_hovers_at_a_threshold_does_not_flap():
-    cluster = Cluster().set(standing=frozenset({("ScratchFull", "w1")}))
+    cluster = Cluster().set(last_faults=frozenset({("ScratchFull", "w1")}))
     assert cluster.disks("w1", disk(used=94)).outcome(SCRATCH) == ("False", "ScratchFull", "w1")
     assert cluster.disks("w1", disk(used=92)).outcome(SCRATCH) == ("True", "ScratchLow", "w1")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rayvitals.objects import pods, raypod
-from rayvitals.objects.pods import Refusal, Versions
+from rayvitals.objects.pods import VersionMismatch, Versions
 from support import specs
 
 LAST_WORDS = """Traceback (most recent call last):
@@ -64,9 +64,9 @@ def test_only_the_versions_are_taken_from_a_worker_s_last_words():
     pod = specs.worker_pod()
     status = {"name": "ray-worker", "ready": False, "lastState": {"terminated": {"message": LAST_WORDS}}}
     member = pods.member({**pod, "status": {"containerStatuses": [status]}})
-    assert member.refusal == Refusal(Versions("2.61.0", "3.11.2"), Versions("2.60.0", "3.11.9"))
+    assert member.version_mismatch == VersionMismatch(Versions("2.61.0", "3.11.2"), Versions("2.60.0", "3.11.9"))
     assert "hunter2" not in repr(member)
-    assert pods.member({**pod, "status": {"containerStatuses": [{**status, "ready": True}]}}).refusal is None
+    assert pods.member({**pod, "status": {"containerStatuses": [{**status, "ready": True}]}}).version_mismatch is None
 
 
 def test_a_pod_counts_from_when_its_sidecar_first_started():

@@ -5,8 +5,8 @@ import pytest
 from harness.builders import NOW, Cluster, edge_to
 from rayvitals.model.policy import Policy
 from rayvitals.oneshot import nodes
-from rayvitals.oneshot.evaluator import Inquiry
-from rayvitals.protocol.sections.network import Hostname, Wiring
+from rayvitals.oneshot.evaluator import Evaluator
+from rayvitals.protocol.sections.network import Hostname, NetworkSetup
 
 HEALTHY = Cluster().reports["head"].report
 SCRATCH = HEALTHY.scratch.model_copy(update={"usages": ()})
@@ -14,7 +14,7 @@ RAYLET = {"gcs-address": "192.0.2.1:6379", "min_worker_port": "10002", "max_work
 
 
 class Nodes:
-    """An inquiry whose probes are simulated. The nodes' ids are 1, 2 and so on, and 1 is the head."""
+    """An evaluator whose probes are simulated. The nodes' ids are 1, 2 and so on, and 1 is the head."""
 
     def __init__(self, count=3, own_packages=(), **policy):
         listed = [
@@ -22,17 +22,20 @@ class Nodes:
             for n in range(1, count + 1)
         ]
         listed[0]["Resources"] = {nodes.HEAD_RESOURCE: 1}
-        self.inquiry = Inquiry([*nodes.members(listed), nodes.caller()], Policy(**policy), own_packages)
+        self.evaluator = Evaluator([*nodes.members(listed), nodes.caller()], Policy(**policy), own_packages)
         self.reports = {}
 
     def answer(self, *ids, **sections):
-        for id_ in ids or list(self.inquiry.members):
-            addresses = self.inquiry.members[id_].addresses
-            own = {"hostname": Hostname(outcome="ok", addresses=addresses), "wiring": Wiring(raylet_ports=(6380,))}
+        for id_ in ids or list(self.evaluator.members):
+            addresses = self.evaluator.members[id_].addresses
+            own = {
+                "hostname": Hostname(outcome="ok", addresses=addresses),
+                "wiring": NetworkSetup(raylet_ports=(6380,)),
+            }
             first = HEALTHY.model_copy(update={**own, "lookups": (), "edges": None, "scratch": SCRATCH})
             self.reports[id_] = self.reports.get(id_, first).model_copy(update=sections)
             about = {"uses_tls": False, "python_match": None, **RAYLET}
-            self.inquiry.hear(id_, json.dumps({"report": self.reports[id_].model_dump(), "node": about}), NOW)
+            self.evaluator.receive(id_, json.dumps({"report": self.reports[id_].model_dump(), "node": about}), NOW)
         return self
 
     def packages(self, id_, **more):
@@ -40,20 +43,20 @@ class Nodes:
         return self.answer(id_, inventory=HEALTHY.inventory.model_copy(update={"packages": packages}))
 
     def dial(self, is_blocked=lambda source, target: False):
-        for id_, plan in dict(self.inquiry.plans(NOW)).items():
+        for id_, plan in dict(self.evaluator.plans(NOW)).items():
             outcomes = {to: "timeout" if is_blocked(id_, to) else "ok" for to in plan.targets}
             self.answer(id_, edges=tuple(edge_to(to, outcome=how, lasted=60) for to, how in outcomes.items()))
         return self
 
     def waits(self, after=0):
-        self.inquiry.plans(NOW + after)
-        return self.inquiry.unsettled(NOW + after)
+        self.evaluator.plans(NOW + after)
+        return self.evaluator.unsettled(NOW + after)
 
     def state(self):
-        return self.inquiry.state(NOW)
+        return self.evaluator.state(NOW)
 
     def findings(self):
-        return [each for each in self.inquiry.verdicts(NOW)[0].findings if each.severity != "ok"]
+        return [each for each in self.evaluator.verdicts(NOW)[0].findings if each.severity != "ok"]
 
     def found(self):
         return {(each.reason.name, *each.culprits) for each in self.findings()}

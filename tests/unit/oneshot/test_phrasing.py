@@ -9,7 +9,7 @@ from rayvitals.model.conditions import Condition
 from rayvitals.model.finding import Finding, Verdict
 from rayvitals.oneshot import phrasing
 from rayvitals.oneshot.evaluator import CONDITIONS
-from rayvitals.protocol.sections.network import Hostname, Wiring
+from rayvitals.protocol.sections.network import Hostname, NetworkSetup
 from rayvitals.protocol.sections.scratch import LAYER, Scratch, Usage
 
 KUBERNETES = re.compile(r"(?i:pod|image|annotation|kube|container|volume|layer|rayvitals\.io)|Service|NetworkPolic")
@@ -69,8 +69,8 @@ ROOT_FULL = Scratch(
     [
         ({"hostname": Hostname(outcome="no-such-name")}, "HostnameMisresolved"),
         ({"hostname": None}, "NotObserved"),
-        ({"wiring": Wiring(proxies=["http_proxy"])}, "ClusterTrafficProxied"),
-        ({"wiring": Wiring(advertised="192.0.2.9", advertised_is_local=False)}, "WrongAdvertisedAddress"),
+        ({"wiring": NetworkSetup(proxies=["http_proxy"])}, "ClusterTrafficProxied"),
+        ({"wiring": NetworkSetup(advertised="192.0.2.9", advertised_is_local=False)}, "WrongAdvertisedAddress"),
         ({"limits": LIMITS.model_copy(update={"fork_refused_ago": 1})}, "PidsExhausted"),
         ({"scratch": ROOT_FULL}, "ScratchFull"),
     ],

@@ -10,14 +10,14 @@ from pydantic import TypeAdapter
 
 from harness import gcs_stand_in
 from harness.loopback_operator import free_port
-from rayvitals.protocol.sections.network import Edge, Endpoint, Lookup, Wiring
+from rayvitals.protocol.sections.network import Edge, Endpoint, Lookup, NetworkSetup
 from rayvitals_probe import listener, sockets
 from rayvitals_probe.checks.network import connections, endpoints, pod_setup
 from rayvitals_probe.checks.network.connections import dial_all
 from rayvitals_probe.checks.network.edges import EdgeCheck
 from rayvitals_probe.checks.network.lookups import LookupCheck
 from rayvitals_probe.container import processes, views
-from rayvitals_probe.listener import BorrowedPorts
+from rayvitals_probe.listener import WorkerPortListeners
 from rayvitals_probe.settings import Plan, Target
 from sandbox import wait_for
 
@@ -97,7 +97,7 @@ def test_the_listener_echoes_only_so_much_and_outlasts_idle_clients(echo_port):
 def test_a_borrowed_port_is_the_first_that_is_free_and_is_given_back():
     with socket.create_server(("127.0.0.1", 0)) as job:
         taken, reserved, free = job.getsockname()[1], free_port(), free_port()
-        borrowed = BorrowedPorts({reserved})
+        borrowed = WorkerPortListeners({reserved})
         borrowed.follow(((taken, reserved, free), (taken,)))
     assert borrowed.ports == [free]
     assert dial(free) == "ok"
@@ -149,8 +149,8 @@ def test_a_proxy_s_address_and_password_are_not_reported(monkeypatch):
         "NCCL_SOCKET_IFNAME": "ib",
     }
     monkeypatch.setattr(os, "environ", environ)
-    observation = pod_setup.WiringCheck()(views.own_view(), Plan())
-    seen = Wiring.model_validate(observation.facts)
+    observation = pod_setup.SetupCheck()(views.own_view(), Plan())
+    seen = NetworkSetup.model_validate(observation.facts)
     assert (seen.proxies, seen.no_proxy, seen.interface_choices) == (
         ("HTTP_PROXY",),
         (".svc",),

@@ -5,8 +5,8 @@ import pytest
 from rayvitals.protocol.report import Plan as Reply
 from rayvitals_probe import reporter
 from rayvitals_probe.channel import NotDelivered
-from rayvitals_probe.listener import BorrowedPorts
-from rayvitals_probe.observers import Board
+from rayvitals_probe.listener import WorkerPortListeners
+from rayvitals_probe.observers import SharedState
 from rayvitals_probe.settings import Plan
 
 
@@ -21,17 +21,17 @@ class AbsentForAnHour:
 
     def __init__(self):
         self.now, self.tries = 0.0, []
-        self.board, self.borrowed = Board(Plan()), BorrowedPorts(())
+        self.shared, self.listeners = SharedState(Plan()), WorkerPortListeners(())
 
     def monotonic(self):
         return self.now
 
     def sleep(self, seconds):
         self.now += seconds
-        self.board.news.set()
+        self.shared.news.set()
 
     def exchange(self, _):
-        self.tries.append((self.now, self.board.plan, len(self.borrowed.ports)))
+        self.tries.append((self.now, self.shared.plan, len(self.listeners.ports)))
         if self.now > 3700:
             raise Finished
         if 0 < self.now < 3600:
@@ -42,10 +42,10 @@ class AbsentForAnHour:
 def test_a_probe_that_is_left_behind_goes_quiet_and_comes_back(monkeypatch):
     world = AbsentForAnHour()
     monkeypatch.setattr(reporter, "time", world)
-    monkeypatch.setattr(world.board, "wait_for_section", lambda *_: None)
+    monkeypatch.setattr(world.shared, "wait_for_section", lambda *_: None)
     with pytest.raises(Finished):
-        reporter.Reporter(world.board, world, 1, world.borrowed).run_forever()
-    world.borrowed.follow(())
+        reporter.Reporter(world.shared, world, 1, world.listeners).run_forever()
+    world.listeners.follow(())
 
     def states(start, end):
         return [(plan.expired, plan.paused, ports) for at, plan, ports in world.tries if start < at < end]

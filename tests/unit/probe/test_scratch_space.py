@@ -9,7 +9,7 @@ import time
 import pytest
 
 from rayvitals.protocol.sections.scratch import Scratch
-from rayvitals_probe.background import Errand
+from rayvitals_probe.background import BackgroundTask
 from rayvitals_probe.checks.scratch import ScratchCheck, disks, usage
 from rayvitals_probe.checks.scratch.trends import History
 from rayvitals_probe.container import views
@@ -104,14 +104,14 @@ def test_an_errand_lives_as_long_as_it_makes_progress_and_no_longer():
             tick()
         return b"x" * 1_000_000, time.process_time()
 
-    errand = Errand(stall=2.5)
-    errand.start(slow)
-    assert errand.result() is None
-    result, cpu = wait_for("the result", errand.result)
+    task = BackgroundTask(stall=2.5)
+    task.start(slow)
+    assert task.result() is None
+    result, cpu = wait_for("the result", task.result)
     assert len(result) == 1_000_000
     assert cpu < 2.5
 
     for work, why in ((lambda _: signal.pause(), "hung"), (lambda _: 1 / 0, "failed")):
-        errand.start(work)
+        task.start(work)
         with pytest.raises(NoResult, match=why):
-            wait_for("its end", errand.result)
+            wait_for("its end", task.result)

@@ -88,11 +88,11 @@ class Mutator:
 
 def some_cluster(chance, recorded, declared):
     cluster = Cluster(workers=3, nodes=chance.choice((1, 2, 4))).annotated(declared)
-    for name, (plain, _) in list(cluster.reports.items()):
-        own = plain.model_dump(mode="json", include={"edges", "wiring", "hostname"})
+    for name, (healthy, _) in list(cluster.reports.items()):
+        own = healthy.model_dump(mode="json", include={"edges", "wiring", "hostname"})
         sent = Mutator(chance, chance.choice((0, 0.03, 0.1, 0.4))).vary(SCHEMA, recorded | own)
         try:
-            cluster.reports[name] = Received(Report.model_validate_json(json.dumps(sent)).completed_from(plain), NOW)
+            cluster.reports[name] = Received(Report.model_validate_json(json.dumps(sent)).completed_from(healthy), NOW)
         except pydantic.ValidationError:
             continue
         cluster.pod(name, storage_limits=(Limit(name="the emptyDir shm", size=2**30, mounts=("/dev/shm",)),))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rayvitals.checks.code import differences, versions
-from rayvitals.checks.code.versions import Copy
+from rayvitals.checks.code.versions import Checkout
 from rayvitals.checks.common import grace, unobserved, wording
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.model import reasons
@@ -27,7 +27,7 @@ Fault = tuple[Reason, str]
 def judge(state: ClusterState) -> Iterator[Finding]:
     settled = list(versions.settled(state))
     yield from _absences(settled)
-    for disagreement in versions.disagreements(copy for copy in settled if not _is_empty(copy.tree)):
+    for disagreement in versions.disagreements(checkout for checkout in settled if not _is_empty(checkout.tree)):
         yield differences.describe(state, disagreement)
     yield from _gaps(state)
     yield _agreement(state, settled)
@@ -37,11 +37,11 @@ def _is_empty(tree: Tree) -> bool:
     return tree.outcome == "ok" and not any(part.files for part in tree.parts)
 
 
-def _absences(settled: list[Copy]) -> Iterator[Finding]:
+def _absences(settled: list[Checkout]) -> Iterator[Finding]:
     images_that_have: dict[str, set[str]] = defaultdict(set)
-    for copy in settled:
-        if any(part.files for part in copy.tree.parts):
-            images_that_have[copy.tree.name].add(copy.member.image)
+    for checkout in settled:
+        if any(part.files for part in checkout.tree.parts):
+            images_that_have[checkout.tree.name].add(checkout.member.image)
     faults = []
     for member, tree, is_seen_live in settled:
         what = "is empty" if _is_empty(tree) else {"missing": "is missing", "denied": "is denied"}.get(tree.outcome)
@@ -93,14 +93,14 @@ def _blind_spots(state: ClusterState, member: Member, code: Code) -> Iterator[Fa
             yield reasons.CODE_BEING_READ, f"{tree.path} is being read"
 
 
-def _agreement(state: ClusterState, settled: list[Copy]) -> Finding:
-    trees = versions.by_tree(copy for copy in settled if copy.tree.outcome == "ok")
-    compared = [copy for same in trees if len(same) > 1 or len(state.members) == 1 for copy in same]
-    remote = [copy.tree.path for copy in settled if copy.tree.outcome == "remote"]
+def _agreement(state: ClusterState, settled: list[Checkout]) -> Finding:
+    trees = versions.by_tree(checkout for checkout in settled if checkout.tree.outcome == "ok")
+    compared = [checkout for same in trees if len(same) > 1 or len(state.members) == 1 for checkout in same]
+    remote = [checkout.tree.path for checkout in settled if checkout.tree.outcome == "remote"]
     caveats = f". On a network mount, {few(remote)} is read only if it is in rayvitals.io/code-paths" if remote else ""
     if not compared:
         none = "No editable install, absolute PYTHONPATH folder or declared code is there to compare"
         return Finding.of(reasons.NOT_CONFIGURED, none + caveats)
-    if image_only := [copy.member.group for copy in compared if not copy.is_seen_live]:
+    if image_only := [checkout.member.group for checkout in compared if not checkout.is_seen_live]:
         caveats += f". In {few(image_only)} only the image is seen, and compared only with other images"
     return Finding.of(reasons.SAME_CODE, f"Pods hold the same files in {few(c.tree.path for c in compared)}{caveats}")

@@ -1,4 +1,4 @@
-"""Names the files in which the copies of a tree differ, and says how much that matters."""
+"""Names the files in which the checkouts of a tree differ, and says how much that matters."""
 
 from typing import NamedTuple
 
@@ -36,20 +36,20 @@ def describe(state: ClusterState, disagreement: Disagreement) -> Finding:
     reference, others = disagreement.reference, disagreement.others
     differences = [_files(disagreement, version) for version in others]
     reason = _reason(disagreement, differences)
-    culprits = [copy.member.name for version in others for copy in version]
+    culprits = [checkout.member.name for version in others for checkout in version]
     listed = zip(others[: versions.VERSIONS_LISTED], differences, strict=False)
     described = [(version, files) for version, files in listed if str(files)]
-    clauses = [f"on {few(copy.member.name for copy in version)}, {files}" for version, files in described]
+    clauses = [f"on {few(checkout.member.name for checkout in version)}, {files}" for version, files in described]
     if not clauses:
         is_new = min(version[0].tree.lasted for version in (reference, *others)) < LISTING_PATIENCE
-        if is_new and not any((reason.name, name) in state.standing for name in culprits):
+        if is_new and not any((reason.name, name) in state.last_faults for name in culprits):
             return Finding.of(reasons.CONFIRMING)
-    if unnamed := set(culprits) - {copy.member.name for version, _ in described for copy in version}:
+    if unnamed := set(culprits) - {checkout.member.name for version, _ in described for checkout in version}:
         clauses.append(f"on {few(unnamed)}, {'other ' * bool(clauses)}files differ")
-    witness = "the head" if any(copy.member.is_head for copy in reference) else "most pods"
-    if witness != "the head" and len(reference) <= max(map(len, others)):
-        witness = few(copy.member.name for copy in reference)
-    return Finding.of(reason, f"{reference[0].tree.subject} is not as on {witness}: {'; '.join(clauses)}", culprits)
+    baseline = "the head" if any(checkout.member.is_head for checkout in reference) else "most pods"
+    if baseline != "the head" and len(reference) <= max(map(len, others)):
+        baseline = few(checkout.member.name for checkout in reference)
+    return Finding.of(reason, f"{reference[0].tree.subject} is not as on {baseline}: {'; '.join(clauses)}", culprits)
 
 
 def _files(disagreement: Disagreement, version: Version) -> Files:
@@ -67,14 +67,14 @@ def _reason(disagreement: Disagreement, differences: list[Files]) -> Reason:
     tree = disagreement.reference[0].tree
     if tree.origin == "declared":
         return reasons.CODE_MISMATCH
-    if disagreement.part or all(_may_be_litter(disagreement.reference, files) for files in differences):
+    if disagreement.part or all(_may_be_job_output(disagreement.reference, files) for files in differences):
         return reasons.PROJECT_FILES_DIFFER
-    images = [{copy.member.image for copy in each} for each in (disagreement.reference, *disagreement.others)]
+    images = [{checkout.member.image for checkout in each} for each in (disagreement.reference, *disagreement.others)]
     follows_images = sum(map(len, images)) == len(set().union(*images))
     return reasons.CODE_DIFFERS_BY_IMAGE if follows_images and not tree.is_on_volume else reasons.CODE_MISMATCH
 
 
-def _may_be_litter(reference: Version, files: Files) -> bool:
+def _may_be_job_output(reference: Version, files: Files) -> bool:
     """A job writes its settings beside the code, and people copy a script to the head to run it."""
     is_head_alone = len(reference) == 1 and reference[0].member.is_head
     scripts = {name for name in files.missing if is_head_alone and "/" not in name and name.endswith((".py", ".sh"))}

@@ -1,4 +1,4 @@
-"""Sorts the pods' copies of each code tree into versions. The planner asks about them, and the judge names them."""
+"""Sorts the pods' checkouts of each code tree into versions. The planner asks about them, and the judge names them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,14 +14,14 @@ from rayvitals.protocol.sections.code import BUCKET_WIDTH, BUCKETS, Code, Tree
 VERSIONS_LISTED = 3
 
 
-class Copy(NamedTuple):
+class Checkout(NamedTuple):
     member: Member
     tree: Tree
     is_seen_live: bool  # if not, start-up may have changed it unseen
 
 
-# The copies that are alike, oldest pod first, so that new pods do not change which one is asked.
-Version = list[Copy]
+# The checkouts that are alike, oldest pod first, so that new pods do not change which one is asked.
+Version = list[Checkout]
 
 
 class Disagreement(NamedTuple):
@@ -47,36 +47,40 @@ def is_hidden(member: Member, code: Code, tree: Tree) -> bool:
     return any(is_within(tree.path, mount) for mount in hidden)
 
 
-def settled(state: ClusterState) -> Iterator[Copy]:
-    """The copies that are seen, and that start-up has finished with."""
+def settled(state: ClusterState) -> Iterator[Checkout]:
+    """The checkouts that are seen, and that start-up has finished with."""
     for member, report in state.reporting:
         code = report.code
         if code and code.trees and code.view != "starting" and not may_be_fetching(state, member, code):
             for tree in code.trees:
                 is_wanted = tree.origin != "declared" or tree.name in state.policy.code_paths
                 if is_wanted and not is_hidden(member, code, tree):
-                    yield Copy(member, tree, code.view == "live" or tree.is_on_volume)
+                    yield Checkout(member, tree, code.view == "live" or tree.is_on_volume)
 
 
-def by_tree(copies: Iterable[Copy]) -> list[list[Copy]]:
-    """The copies of each tree, oldest pod first. One pod's editable install may be on another's PYTHONPATH."""
-    ordered = sorted(copies, key=lambda copy: (copy.member.created_at, copy.member.name))
-    installs = {copy.tree.path: copy.tree.name for copy in ordered if copy.tree.origin == "editable"}
+def by_tree(checkouts: Iterable[Checkout]) -> list[list[Checkout]]:
+    """The checkouts of each tree, oldest pod first. One pod's editable install may be on another's PYTHONPATH."""
+    ordered = sorted(checkouts, key=lambda checkout: (checkout.member.created_at, checkout.member.name))
+    installs = {checkout.tree.path: checkout.tree.name for checkout in ordered if checkout.tree.origin == "editable"}
     same = defaultdict(list)
-    for copy in ordered:
-        name = installs.get(copy.tree.path, copy.tree.name) if copy.tree.origin == "import-path" else copy.tree.name
-        same[name, copy.tree.origin == "declared", copy.is_seen_live].append(copy)
+    for checkout in ordered:
+        name = (
+            installs.get(checkout.tree.path, checkout.tree.name)
+            if checkout.tree.origin == "import-path"
+            else checkout.tree.name
+        )
+        same[name, checkout.tree.origin == "declared", checkout.is_seen_live].append(checkout)
     return [same[key] for key in sorted(same)]
 
 
-def disagreements(copies: Iterable[Copy]) -> Iterator[Disagreement]:
-    for same_tree in by_tree(copy for copy in copies if len(copy.tree.parts) == 2):
+def disagreements(checkouts: Iterable[Checkout]) -> Iterator[Disagreement]:
+    for same_tree in by_tree(checkout for checkout in checkouts if len(checkout.tree.parts) == 2):
         # Pods that share a directory differ only in when they read it.
-        shared = {copy.tree.share: copy.tree for copy in reversed(same_tree) if copy.tree.share}
+        shared = {checkout.tree.share: checkout.tree for checkout in reversed(same_tree) if checkout.tree.share}
         for part in (0, 1):
             versions = defaultdict(list)
-            for copy in same_tree:
-                versions[shared.get(copy.tree.share or "", copy.tree).parts[part].digest].append(copy)
+            for checkout in same_tree:
+                versions[shared.get(checkout.tree.share or "", checkout.tree).parts[part].digest].append(checkout)
             if len(versions) > 1:
                 reference = _reference(list(versions.values()), part)
                 yield Disagreement(part, reference, [each for each in versions.values() if each is not reference])
@@ -87,11 +91,11 @@ def _reference(versions: list[Version], part: int) -> Version:
     """The majority's, unless the head's is ahead of it: code is pulled where the driver runs, and not elsewhere."""
 
     def has_head(version: Version) -> bool:
-        return any(copy.member.is_head for copy in version)
+        return any(checkout.member.is_head for checkout in version)
 
     def progress(version: Version) -> tuple[int, int, int]:
         """What a pod fetches as it starts has that time, however old it is. So a later edit says most."""
-        times = [(copy.tree.parts[part].newest, copy.member.started_at or 0) for copy in version]
+        times = [(checkout.tree.parts[part].newest, checkout.member.started_at or 0) for checkout in version]
         edited = max((newest for newest, started in times if newest > started + grace.RAY_GRACE), default=0)
         return edited, version[0].tree.parts[part].files, max(times)[0]
 
@@ -108,8 +112,8 @@ def questions(state: ClusterState) -> dict[str, dict[str, tuple[int, ...]]]:
         # One list for all, since a probe gives up the last buckets when they hold too many names.
         buckets = tuple(sorted({bucket for other in listed for bucket in disagreement.buckets(other)}))
         for version in (disagreement.reference, *disagreement.others):
-            for copy in version:
-                asked[copy.member.id][copy.tree.name] = ()
+            for checkout in version:
+                asked[checkout.member.id][checkout.tree.name] = ()
         for version in (disagreement.reference, *listed):
             asked[version[0].member.id][version[0].tree.name] = buckets
     return dict(asked)

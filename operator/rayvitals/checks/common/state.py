@@ -42,7 +42,7 @@ class ClusterState:
     policy: Policy = field(default_factory=Policy)
     spec_findings: tuple[Finding, ...] = ()
     previous: Mapping[Condition, Status] = field(default_factory=dict)
-    standing: frozenset[tuple[str, str]] = frozenset()  # the last evaluation's faults, as (reason, pod name)
+    last_faults: frozenset[tuple[str, str]] = frozenset()  # the last evaluation's faults, as (reason, pod name)
     suspended: bool = False
     paused: bool = False
     ca: str = ""

@@ -18,7 +18,7 @@ def placed(member: Member) -> str:
 
 def on_pods(faults: Iterable[tuple[Member, tuple[Reason, str]]]) -> Iterator[Finding]:
     """One finding for all the pods that have the same fault."""
-    for (reason, what), each in grouped(faults, lambda fault: fault[1]).items():
+    for (reason, what), each in group_by(faults, lambda fault: fault[1]).items():
         names = [member.name for member, _ in each]
         yield Finding.of(reason, f"On {few(names)}: {what}", names)
 
@@ -39,27 +39,27 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return groups
 
 
-class Split(NamedTuple):
+class Outliers(NamedTuple):
     culprits: list[str]
     description: str
 
 
-def split(holders: dict[str, list[str]], witness: str | None = None) -> Split:
+def outliers(holders: dict[str, list[str]], tiebreaker: str | None = None) -> Outliers:
     """`holders` maps each value to the pods that have it.
 
-    The witness, a value seen elsewhere, breaks a tie. With no way to tell, every side is named.
+    The tiebreaker, a value seen elsewhere, breaks a tie. With no way to tell, every side is named.
     """
-    support = {value: (len(pods), value == witness) for value, pods in holders.items()}
+    support = {value: (len(pods), value == tiebreaker) for value, pods in holders.items()}
     leaders = [value for value in holders if support[value] == max(support.values())]
-    odd = {value: pods for value, pods in holders.items() if leaders != [value]}
-    description = few((f"{value} on {few(pods)}" for value, pods in odd.items()), separator=", and ")
+    minority = {value: pods for value, pods in holders.items() if leaders != [value]}
+    description = few((f"{value} on {few(pods)}" for value, pods in minority.items()), separator=", and ")
     if len(leaders) == 1:
         description += f", but {leaders[0]} on the rest"
-    return Split([pod for pods in odd.values() for pod in pods], description)
+    return Outliers([pod for pods in minority.values() for pod in pods], description)

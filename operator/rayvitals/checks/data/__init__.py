@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rayvitals.checks.common import grace, unobserved, wording
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.data import outcomes, sharing
-from rayvitals.checks.data.planner import Witness, witnesses
+from rayvitals.checks.data.planner import PodResult, results_for
 from rayvitals.model import locations, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
@@ -25,21 +25,21 @@ def judge(state: ClusterState) -> Iterator[Finding]:
 
 
 def _of_location(state: ClusterState, location: Location) -> Iterator[Finding]:
-    everyone = witnesses(state, location)
-    able = [each for each in everyone if each.result.outcome == "ok"]
+    everyone = results_for(state, location)
+    working = [each for each in everyone if each.result.outcome == "ok"]
     failing = [each for each in everyone if each.result.outcome != "ok"]
     starting = {each.member.id for each in everyone if _is_starting(state, each)}
     yield from _faults(state, location, [each for each in failing if each.member.id not in starting])
 
-    settled = {each.member.id for each in able}
+    settled = {each.member.id for each in working}
     if location.shared:
         stuck = (reasons.MARKER_NOT_REMOVED, f"a marker could not be deleted from {outcomes.shown(location)}")
-        yield from wording.on_pods((member, stuck) for member, result in able if result.stuck)
-        finding, settled = sharing.conclude(location, able, starting, state.standing)
+        yield from wording.on_pods((member, stuck) for member, result in working if result.stuck)
+        finding, settled = sharing.conclude(location, working, starting, state.last_faults)
         if finding:
             yield finding
         # A lone pod had nobody to share with, and scaling up from it should be as quiet as any other.
-        established = {member.id for member, _ in able if not _is_young(state, member)}
+        established = {member.id for member, _ in working if not _is_young(state, member)}
         if len(established) == 1:
             settled |= established
     settled |= {each.member.id for each in failing if each.member.id not in starting}
@@ -63,13 +63,13 @@ def _is_young(state: ClusterState, member: Member) -> bool:
     return state.age_of(member) < grace.RAY_GRACE
 
 
-def _is_starting(state: ClusterState, witness: Witness) -> bool:
+def _is_starting(state: ClusterState, pod: PodResult) -> bool:
     """A pod that has just become ready may have fetched its data since the probe looked."""
-    member, result = witness
+    member, result = pod
     return grace.is_ray_starting(state, member) or (result.early and _is_young(state, member))
 
 
-def _faults(state: ClusterState, location: Location, failing: list[Witness]) -> Iterator[Finding]:
+def _faults(state: ClusterState, location: Location, failing: list[PodResult]) -> Iterator[Finding]:
     # Of an object, only the head looks far for a near miss.
     hints = [result.near for _, result in failing if result.near and locations.is_object_uri(location.written)]
     hint = min(hints, default=None)

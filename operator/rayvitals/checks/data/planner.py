@@ -21,20 +21,20 @@ EPOCH = 1800.0
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 60, 1800
 
 
-class Witness(NamedTuple):
+class PodResult(NamedTuple):
     member: Member
     result: Result
 
 
-def witnesses(state: ClusterState, location: Location) -> list[Witness]:
+def results_for(state: ClusterState, location: Location) -> list[PodResult]:
     wanted = location.id
     results = ((member, report.data and report.data.result(wanted)) for member, report in state.reporting)
-    return [Witness(member, result) for member, result in results if result]
+    return [PodResult(member, result) for member, result in results if result]
 
 
-def writers_among(able: list[Witness]) -> list[Witness]:
+def writers_among(working: list[PodResult]) -> list[PodResult]:
     """The head and the oldest worker, which autoscaling leaves alone for longest."""
-    return heapq.nsmallest(WRITERS, able, key=lambda w: (not w.member.is_head, w.member.created_at, w.member.name))
+    return heapq.nsmallest(WRITERS, working, key=lambda w: (not w.member.is_head, w.member.created_at, w.member.name))
 
 
 class _Roles(NamedTuple):
@@ -67,15 +67,15 @@ class DataPlanner:
 
     def _sharing(self, location: Location) -> _Roles:
         state, epoch = self._state, int(self._state.now // EPOCH)
-        able = [each for each in witnesses(state, location) if each.result.outcome == "ok"]
-        writers = writers_among(able)
+        working = [each for each in results_for(state, location) if each.result.outcome == "ok"]
+        writers = writers_among(working)
         posted = tuple(Posted(writer=member.id, marker=result.marker) for member, result in writers if result.marker)
         task = Task(id=location.id, location=location.written, shared=True, epoch=epoch, find=posted)
         # As after a restart of the controller: the pod that missed a marker may be one that is yet to report.
         is_anyone_silent = any(member.sidecar and not state.report_of(member) for member in state.members.values())
         own = {}
         for writer, written in writers:
-            sightings = [result.sighting_of(writer.id) for member, result in able if member is not writer]
+            sightings = [result.sighting_of(writer.id) for member, result in working if member is not writer]
             disputed = any(each and not each.seen and each.marker == written.marker for each in sightings)
             disputed |= written.vouched and is_anyone_silent
             keep = disputed or not all(each and each.seen and each.epoch == epoch for each in sightings)

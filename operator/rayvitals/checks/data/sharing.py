@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rayvitals.checks.data import outcomes
-from rayvitals.checks.data.planner import Witness, writers_among
+from rayvitals.checks.data.planner import PodResult, writers_among
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
@@ -16,39 +16,39 @@ class Conclusion(NamedTuple):
     settled: set[str]  # the ids of the pods that are known to share it, or known not to
 
 
-class _Audience(NamedTuple):
+class _Visibility(NamedTuple):
     writer: Member
     seeing: set[str]
     blind: dict[str, str]  # id to name
 
 
-def _audience(writer: Witness, able: list[Witness], starting: set[str]) -> _Audience:
-    audience = _Audience(writer.member, set(), {})
+def _visibility(writer: PodResult, working: list[PodResult], starting: set[str]) -> _Visibility:
+    visibility = _Visibility(writer.member, set(), {})
     is_reliable = writer.result.vouched and writer.member.id not in starting
-    for member, result in able:
+    for member, result in working:
         sighting = result.sighting_of(writer.member.id)
         if sighting is None or member is writer.member:
             continue
         if sighting.seen:
-            audience.seeing.add(member.id)
+            visibility.seeing.add(member.id)
         elif is_reliable and sighting.marker == writer.result.marker and member.id not in starting:
-            audience.blind[member.id] = member.name
-    return audience
+            visibility.blind[member.id] = member.name
+    return visibility
 
 
 def conclude(
-    location: Location, able: list[Witness], starting: set[str], standing: frozenset[tuple[str, str]]
+    location: Location, working: list[PodResult], starting: set[str], last_faults: frozenset[tuple[str, str]]
 ) -> Conclusion:
-    if len(able) < 2:
-        return Conclusion(None, {member.id for member, _ in able})
-    audiences = [_audience(writer, able, starting) for writer in writers_among(able)]
+    if len(working) < 2:
+        return Conclusion(None, {member.id for member, _ in working})
+    markers = [_visibility(writer, working, starting) for writer in writers_among(working)]
     # The writer that most pods agree with is not the odd one out.
-    best, other = sorted(audiences, key=lambda audience: -len(audience.seeing))
+    best, other = sorted(markers, key=lambda visibility: -len(visibility.seeing))
     if not best.seeing:
-        readers = {member.id for member, _ in able} - starting - {best.writer.id, other.writer.id}
+        readers = {member.id for member, _ in working} - starting - {best.writer.id, other.writer.id}
         # Until a third pod has looked for both, either writer may yet turn out to be the only one apart.
-        is_sure = all(each.blind and (not readers or readers & each.blind.keys()) for each in audiences)
-        if not is_sure and not (best.blind and (reasons.NOT_SHARED.name, best.writer.name) in standing):
+        is_sure = all(each.blind and (not readers or readers & each.blind.keys()) for each in markers)
+        if not is_sure and not (best.blind and (reasons.NOT_SHARED.name, best.writer.name) in last_faults):
             return Conclusion(None, set())
         return _not_shared(location, best, also_blamed=[best.writer.name])
     if best.blind:
@@ -59,8 +59,8 @@ def conclude(
     return Conclusion(None, together)
 
 
-def _not_shared(location: Location, audience: _Audience, also_blamed: list[str]) -> Conclusion:
-    blind = list(audience.blind.values())
-    detail = f"{outcomes.shown(location)} is not shared: written on {audience.writer.name}, unseen on {few(blind)}"
+def _not_shared(location: Location, visibility: _Visibility, also_blamed: list[str]) -> Conclusion:
+    blind = list(visibility.blind.values())
+    detail = f"{outcomes.shown(location)} is not shared: written on {visibility.writer.name}, unseen on {few(blind)}"
     finding = Finding.of(reasons.NOT_SHARED, detail, [*blind, *also_blamed])
-    return Conclusion(finding, {audience.writer.id, *audience.seeing, *audience.blind})
+    return Conclusion(finding, {visibility.writer.id, *visibility.seeing, *visibility.blind})

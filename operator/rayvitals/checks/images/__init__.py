@@ -14,7 +14,7 @@ SHORT_ID = len("sha256:") + 12
 
 def judge(state: ClusterState) -> Iterator[Finding]:
     pulled = [member for member in state.members.values() if member.image_id]
-    for group, members in sorted(wording.grouped(pulled, lambda member: member.group).items()):
+    for group, members in sorted(wording.group_by(pulled, lambda member: member.group).items()):
         yield from _moved_tags(state, group, members)
         yield from _outdated(group, members, state.template_images.get(group, ""))
     yield from unobserved.starting(member for member in state.members.values() if not member.image_id)
@@ -34,12 +34,12 @@ def _moved_tags(state: ClusterState, group: str, members: list[Member]) -> Itera
         received = state.reports.get(member.id)
         return member.image, received.report.machine if received else ""
 
-    for (image, _), pods in sorted(wording.grouped(members, comparable).items()):
-        holders = {image_id: [pod.name for pod in same] for image_id, same in wording.grouped(pods, _short_id).items()}
+    for (image, _), pods in sorted(wording.group_by(members, comparable).items()):
+        holders = {image_id: [pod.name for pod in same] for image_id, same in wording.group_by(pods, _short_id).items()}
         if len(holders) > 1:
-            split = wording.split(holders, witness=_short_id(state.head) if state.head else None)
-            detail = f"In group {group}, {image} is {split.description}"
-            yield Finding.of(reasons.IMAGE_MISMATCH, detail, split.culprits)
+            outliers = wording.outliers(holders, tiebreaker=_short_id(state.head) if state.head else None)
+            detail = f"In group {group}, {image} is {outliers.description}"
+            yield Finding.of(reasons.IMAGE_MISMATCH, detail, outliers.culprits)
 
 
 def _tag_and_digest(image: str) -> tuple[str, str]:

@@ -34,7 +34,7 @@ class Evidence:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
         self.failed: list[Dial] = []
-        self.excuses: list[Finding] = []
+        self.deferred: list[Finding] = []
         self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
         self._own_gcs = self._own_gcs_edge()
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
@@ -43,12 +43,12 @@ class Evidence:
         for dial in self._dials(are_ok=False):
             if self._is_current(dial):
                 self.troubled.add(dial.pair)
-                if excuses := self._excuses(dial):
-                    self.excuses += excuses
+                if deferred := self._why_deferred(dial):
+                    self.deferred += deferred
                 else:
                     self.failed.append(dial)
         if self.failed and all(self._seconds_failing(dial) < SETTLED_AFTER for dial in self.failed):
-            self.failed, self.excuses = [], [*self.excuses, Finding.of(reasons.CONFIRMING)]
+            self.failed, self.deferred = [], [*self.deferred, Finding.of(reasons.CONFIRMING)]
 
     @cached_property
     def working(self) -> list[Dial]:
@@ -56,7 +56,7 @@ class Evidence:
         return list(self._dials(are_ok=True))
 
     @property
-    def head_s_own_outcome(self) -> str | None:
+    def outcome_on_head(self) -> str | None:
         return self._own_gcs.outcome if self._own_gcs else None
 
     def _own_gcs_edge(self) -> Edge | None:
@@ -82,7 +82,7 @@ class Evidence:
     def _seconds_failing(self, dial: Dial) -> float:
         return self._state.now - self._state.reports[dial.source.id].at + dial.edge.lasted
 
-    def _excuses(self, dial: Dial) -> Iterable[Finding] | None:
+    def _why_deferred(self, dial: Dial) -> Iterable[Finding] | None:
         source, peer, edge = dial
         needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
         if needs_ray and grace.is_ray_starting(self._state, peer):

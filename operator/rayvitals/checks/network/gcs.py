@@ -14,8 +14,8 @@ from rayvitals.objects.pods import Member
 def is_down(state: ClusterState, evidence: Evidence, head: Member) -> bool:
     if not any(dial.edge.kind == "gcs" for dial in evidence.failed):
         return False
-    if evidence.head_s_own_outcome:
-        return evidence.head_s_own_outcome == "refused"
+    if evidence.outcome_on_head:
+        return evidence.outcome_on_head == "refused"
     outcomes = {edge.outcome for _, report in state.reporting for edge in report.edges or () if edge.kind == "gcs"}
     return outcomes == {"refused"} or not head.ray_running
 

@@ -54,15 +54,15 @@ class Mesh:
             for pods in _by_node(self._ring).values()
             for member, mate in itertools.pairwise([*pods, pods[0]])
         }
-        complaints = sorted(
+        failures = sorted(
             (-lasted, member.id, peer)
             for member, report in state.reporting
             for peer, lasted in _failing_peers(report).items()
         )
-        self._complainants: dict[str, list[str]] = {}
-        for _, complainant, peer in complaints:
-            if len(self._complainants.setdefault(peer, [])) < FOLLOW_UPS:
-                self._complainants[peer].append(complainant)
+        self._failing_sources: dict[str, list[str]] = {}
+        for _, source, peer in failures:
+            if len(self._failing_sources.setdefault(peer, [])) < FOLLOW_UPS:
+                self._failing_sources[peer].append(source)
 
     def peers(self, member: Member, report: Report) -> list[Member]:
         # A failing edge stays until it heals, or rotation would clear the finding. A few for each peer will do.
@@ -70,15 +70,15 @@ class Mesh:
         ids = {
             *self._neighbours(member),
             *failing,
-            *self._complainants.get(member.id, ()),  # tells one direction from both
+            *self._failing_sources.get(member.id, ()),  # tells one direction from both
             *(self._node_mates.get(peer, peer) for peer in failing),  # tells a pod from its node
         }
         members = self._state.members
         return [members[id_] for id_ in sorted(ids - {member.id}) if id_ in members and members[id_].addresses]
 
     def _has_a_place(self, member: Member, peer: str) -> bool:
-        complainants = self._complainants.get(peer, [])
-        return member.id in complainants or len(complainants) < FOLLOW_UPS
+        sources = self._failing_sources.get(peer, [])
+        return member.id in sources or len(sources) < FOLLOW_UPS
 
     def _neighbours(self, member: Member) -> list[str]:
         position, size = self._positions.get(member.id), len(self._ring)

@@ -40,7 +40,7 @@ PORT_CLASSES = {
 
 
 def findings(state: ClusterState, evidence: Evidence, failed: list[Dial]) -> Iterator[Finding]:
-    by_symptom = wording.grouped(failed, _symptom)
+    by_symptom = wording.group_by(failed, _symptom)
     blocked_pairs = {dial.pair for dial in by_symptom.get("blocked", ())}
     only_gcs: list[Dial] = []
     for symptom, dials in sorted(by_symptom.items()):
@@ -104,7 +104,7 @@ def _scattered(dials: list[Dial]) -> tuple[str, list[str]]:
 def _ports(failed: list[Dial], still_open: list[Dial]) -> str:
     if not still_open:
         return "every port"
-    by_kind = wording.grouped(failed, lambda dial: dial.edge.kind)
+    by_kind = wording.group_by(failed, lambda dial: dial.edge.kind)
     classes = []
     for kind, words in PORT_CLASSES.items():
         if kind == "worker" and kind in by_kind and any(dial.edge.kind == kind for dial in still_open):

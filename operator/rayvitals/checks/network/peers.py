@@ -20,7 +20,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from _connections(state, evidence)
     yield from endpoints.findings(state, endpoints.OF_CONNECTING)
     yield from _gaps(state)
-    yield from evidence.excuses
+    yield from evidence.deferred
     yield _all_is_well(state)
 
 
@@ -33,16 +33,18 @@ def _connections(state: ClusterState, evidence: Evidence) -> Iterator[Finding]:
 
     def is_inconclusive(dial: Dial) -> bool:
         # Where even the head's own pod gets a strange reply, the GCS may speak TLS that the spec does not show.
-        speaks_otherwise = dial.edge.protocol == "grpc" and evidence.head_s_own_outcome == "wrong-reply"
+        speaks_otherwise = dial.edge.protocol == "grpc" and evidence.outcome_on_head == "wrong-reply"
         return dial.edge.outcome == "no-reply" or (dial.edge.outcome == "wrong-reply" and speaks_otherwise)
 
-    mute = sorted({dial.peer.name for dial in failed if is_inconclusive(dial)})
+    unresponsive = sorted({dial.peer.name for dial in failed if is_inconclusive(dial)})
     failed = [dial for dial in failed if not is_inconclusive(dial)]
     yield from paths.findings(state, evidence, [dial for dial in failed if dial.edge.kind != "service"])
     if head:
         yield from gcs.through_service(state, evidence, head, failed)
-    if mute:
-        yield Finding.of(reasons.NO_REPLY, f"Connections to {few(mute)} are accepted, but get no proper reply", mute)
+    if unresponsive:
+        yield Finding.of(
+            reasons.NO_REPLY, f"Connections to {few(unresponsive)} are accepted, but get no proper reply", unresponsive
+        )
 
 
 def _gaps(state: ClusterState) -> Iterator[Finding]:

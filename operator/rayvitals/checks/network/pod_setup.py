@@ -11,7 +11,7 @@ from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
 from rayvitals.model.text import few
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.network import Wiring
+from rayvitals.protocol.sections.network import NetworkSetup
 
 MAX_CLOCK_SKEW = 5.0
 # A cluster speaks plain HTTP and gRPC, so an HTTPS proxy catches nothing unless gRPC is told to use it.
@@ -37,12 +37,12 @@ def findings(state: ClusterState) -> Iterator[Finding]:
     yield from _clocks(state)
 
 
-def _advertised_address(state: ClusterState, member: Member, wiring: Wiring) -> Iterator[Fault]:
+def _advertised_address(state: ClusterState, member: Member, setup: NetworkSetup) -> Iterator[Fault]:
     """Another of the pod's own interfaces, as on a secondary network, is a choice and not a fault."""
-    advertised = wiring.advertised
+    advertised = setup.advertised
     if not (advertised and addresses.parse(advertised) and member.addresses) or advertised in member.addresses:
         return
-    if not wiring.advertised_is_local or (addresses.is_loopback(advertised) and len(state.pods) > 1):
+    if not setup.advertised_is_local or (addresses.is_loopback(advertised) and len(state.pods) > 1):
         yield reasons.WRONG_ADVERTISED_ADDRESS, f"Ray advertises {advertised}, which is not the pod's address"
 
 
@@ -58,13 +58,13 @@ def gloo_finds_all(choice: str, interfaces: tuple[str, ...]) -> bool:
     return set(filter(None, choice.split(","))) <= set(interfaces)
 
 
-def _interface_choices(_state: ClusterState, _member: Member, wiring: Wiring) -> Iterator[Fault]:
+def _interface_choices(_state: ClusterState, _member: Member, setup: NetworkSetup) -> Iterator[Fault]:
     for variable, is_met in (("NCCL_SOCKET_IFNAME", nccl_finds_one), ("GLOO_SOCKET_IFNAME", gloo_finds_all)):
-        choice = wiring.interface_choices.get(variable)
-        if choice and not is_met(choice, wiring.interfaces):
+        choice = setup.interface_choices.get(variable)
+        if choice and not is_met(choice, setup.interfaces):
             yield (
                 reasons.INTERFACE_NOT_FOUND,
-                f"{variable}={choice} does not match the interfaces ({few(wiring.interfaces)})",
+                f"{variable}={choice} does not match the interfaces ({few(setup.interfaces)})",
             )
 
 
@@ -75,11 +75,11 @@ def is_exempt(host: str, no_proxy: tuple[str, ...]) -> bool:
     return "*" in no_proxy or by_name or any(addresses.is_in(host, entry) for entry in no_proxy)
 
 
-def _proxies(state: ClusterState, member: Member, wiring: Wiring) -> Iterator[Fault]:
+def _proxies(state: ClusterState, member: Member, setup: NetworkSetup) -> Iterator[Fault]:
     hosts = {"the head Service": state.head_name_for(member), "pod addresses": next(iter(member.addresses), None)}
-    caught = " or ".join(what for what, host in hosts.items() if host and not is_exempt(host, wiring.no_proxy))
-    for_grpc = GRPC_PROXIES.intersection(wiring.proxies) if wiring.grpc_uses_proxy else None
-    variables = for_grpc or HTTP_PROXIES.intersection(wiring.proxies)
+    caught = " or ".join(what for what, host in hosts.items() if host and not is_exempt(host, setup.no_proxy))
+    for_grpc = GRPC_PROXIES.intersection(setup.proxies) if setup.grpc_uses_proxy else None
+    variables = for_grpc or HTTP_PROXIES.intersection(setup.proxies)
     if caught and variables:
         reason = reasons.GRPC_PROXIED if for_grpc else reasons.HTTP_PROXIED
         yield reason, f"{few(variables)} is set, and no_proxy does not cover {caught}"

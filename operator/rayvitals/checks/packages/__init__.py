@@ -45,7 +45,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from versions.mismatches(state)
     yield from requirements.unmet(state.policy.require_packages, list(environments))
     # A live container and a bare image differ by whatever start-up installs, so like is compared with like.
-    for _, comparable in sorted(wording.grouped(environments, lambda environment: environment.view).items()):
+    for _, comparable in sorted(wording.group_by(environments, lambda environment: environment.view).items()):
         yield from _differences(comparable, state.policy.ignore_packages)
     yield from _incomparable(environments)
     yield from unobserved.explain(state, unseen, "the Python and packages of a running Ray")
@@ -62,7 +62,7 @@ def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> I
     head = next((environment for environment in environments if environment.member.is_head), None)
     if head is not None:
         yield from _lacked_by_caller(environments, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
-    for group, pods in sorted(wording.grouped(environments, lambda environment: environment.member.group).items()):
+    for group, pods in sorted(wording.group_by(environments, lambda environment: environment.member.group).items()):
         first = pods[0].packages
         disputed = {name for pod in pods if pod.packages != first for name, _ in pod.packages.items() ^ first.items()}
         is_ignored = _matcher(*ignored)
@@ -82,16 +82,18 @@ def _lacked_by_caller(environments: list[Environment], head: Environment, is_ign
 def _within_group(
     group: str, pods: list[Environment], disputed: list[str], head: Environment | None
 ) -> Iterator[Finding]:
-    splits = {}
+    by_package = {}
     for name in disputed[:NAMED]:  # a report can hold thousands
         holders: dict[str, list[str]] = {}
         for pod in pods:
             holders.setdefault(pod.packages.get(name, ABSENT), []).append(pod.member.name)
-        splits[name] = wording.split(holders, witness=None if head is None else head.packages.get(name, ABSENT))
-    if splits:
-        differences = "; ".join(f"{name} is {split.description}" for name, split in splits.items())
+        by_package[name] = wording.outliers(
+            holders, tiebreaker=None if head is None else head.packages.get(name, ABSENT)
+        )
+    if by_package:
+        differences = "; ".join(f"{name} is {outliers.description}" for name, outliers in by_package.items())
         differences += f"; and {len(disputed) - NAMED} more differ" if len(disputed) > NAMED else ""
-        culprits = [pod for split in splits.values() for pod in split.culprits]
+        culprits = [pod for outliers in by_package.values() for pod in outliers.culprits]
         yield Finding.of(reasons.PACKAGE_MISMATCH, f"In group {group}, {differences}", culprits)
 
 

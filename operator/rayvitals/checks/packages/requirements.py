@@ -50,5 +50,5 @@ def unmet(required: Iterable[Requirement], pods: list[tuple[Member, str, Mapping
         reasons.REQUIREMENT_NOT_IN_IMAGE: "On {}: only the image is seen, and it does not meet {}",
         reasons.NOT_OBSERVED: "On {}: the version cannot be compared for {}",
     }
-    for (reason, names), faults in wording.grouped(culprits, lambda fault: (fault[0], tuple(culprits[fault]))).items():
+    for (reason, names), faults in wording.group_by(culprits, lambda fault: (fault[0], tuple(culprits[fault]))).items():
         yield Finding.of(reason, templates[reason].format(few(names), few(what for _, what in faults)), names)

@@ -9,7 +9,7 @@ from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import Reason
 from rayvitals.model.text import few
-from rayvitals.objects.pods import Member, Refusal, Versions
+from rayvitals.objects.pods import Member, VersionMismatch, Versions
 from rayvitals.protocol.sections.packages import Inventory
 
 # Refusals this close together are a group that still cannot join, not one pod's past.
@@ -18,10 +18,10 @@ RECURRING_WITHIN = 120.0
 
 def mismatches(state: ClusterState) -> Iterator[Finding]:
     workers = [member for member in state.members.values() if not member.is_head]
-    yield from _findings(((worker, worker.refusal or _observed(state, worker)) for worker in workers), _pods)
-    refused = [gone for gone in state.departed if gone.member.refusal]
+    yield from _findings(((worker, worker.version_mismatch or _observed(state, worker)) for worker in workers), _pods)
+    refused = [gone for gone in state.departed if gone.member.version_mismatch]
     is_recurring = sum(state.now - gone.at < RECURRING_WITHIN for gone in refused) > 1
-    for finding in _findings(((gone.member, gone.member.refusal) for gone in refused), _groups):
+    for finding in _findings(((gone.member, gone.member.version_mismatch) for gone in refused), _groups):
         yield finding if is_recurring else finding.in_retrospect()
 
 
@@ -43,14 +43,14 @@ def _versions(inventory: Inventory) -> Versions:
     return Versions((inventory.packages or {}).get("ray"), inventory.python)
 
 
-def _observed(state: ClusterState, worker: Member) -> Refusal | None:
+def _observed(state: ClusterState, worker: Member) -> VersionMismatch | None:
     head, own = _inventory(state, state.head), _inventory(state, worker)
     if head is None or own is None:
         return None
     both_live = head.view == own.view == "live"
     # An image may be changed at start-up, so it is evidence only against a worker that has failed to join.
     is_stuck = not worker.ray_running and state.age_of(worker) >= grace.NETWORK_GRACE
-    return Refusal(_versions(head), _versions(own)) if both_live or is_stuck else None
+    return VersionMismatch(_versions(head), _versions(own)) if both_live or is_stuck else None
 
 
 def _python(version: str | None, worker: Member) -> str | None:
@@ -58,7 +58,7 @@ def _python(version: str | None, worker: Member) -> str | None:
 
 
 def _findings(
-    comparisons: Iterable[tuple[Member, Refusal | None]], describe: Callable[[list[Member]], str]
+    comparisons: Iterable[tuple[Member, VersionMismatch | None]], describe: Callable[[list[Member]], str]
 ) -> Iterator[Finding]:
     pods: dict[tuple[Reason, str, str, str], list[Member]] = defaultdict(list)
     for worker, versions in comparisons:

@@ -9,7 +9,7 @@ from rayvitals.objects.pods import Member
 Fault = tuple[Reason, str]
 
 # These come before any raylet, and will come again at each start: one exit is proof enough.
-MISTAKES = {
+CONFIG_ERRORS = {
     Cause.NOT_ON_PATH: "`ray` is not on PATH (an image that sets PATH in its profile needs a login shell)",
     Cause.NO_BLOCK: "`ray start` lacks --block, so the container ends as soon as Ray is up",
     Cause.VERSION_MISMATCH: "the head refuses its version of Ray or Python (PackagesConsistent has both)",
@@ -24,7 +24,7 @@ MISTAKES = {
     Cause.STORE_TOO_SMALL: "object-store-memory is below Ray's least, 75 MiB",
     Cause.BAD_TEMP_DIR: "temp-dir is relative, or too long for a socket's path",
 }
-_MISHAPS = {
+_CRASHES = {
     Cause.OOM_KILLED: "the kernel kills it for lack of memory",
     Cause.NOT_STARTABLE: "the runtime cannot run its command",
     Cause.RAYLET_DIED: "its raylet dies",
@@ -38,7 +38,7 @@ HEAD_START_UP = 300.0
 
 
 def fault(end: Exit) -> Fault:
-    why = MISTAKES.get(end.cause) or _MISHAPS.get(end.cause) or f"it exits with code {end.code}"
+    why = CONFIG_ERRORS.get(end.cause) or _CRASHES.get(end.cause) or f"it exits with code {end.code}"
     if end.cause is Cause.REJECTED:
         return reasons.POD_REJECTED, "the kubelet refuses the pod"
     if end.cause is Cause.NODE_OUT_OF_MEMORY:
@@ -50,7 +50,7 @@ def fault(end: Exit) -> Fault:
     return reasons.CRASH_LOOPING, f"the Ray container fails: {why}"
 
 
-def is_the_head_s_doing(state: ClusterState, member: Member, end: Exit) -> bool:
+def is_caused_by_head(state: ClusterState, member: Member, end: Exit) -> bool:
     """A worker ends when it loses the GCS, and again at each try until there is a new one."""
     if member.is_head or end.init or end.cause not in _ORPHANED:
         return False

@@ -25,10 +25,10 @@ def recovery_time(lasted: float) -> float:
 
 def loop(state: ClusterState, member: Member) -> Fault | None:
     end = member.health.last_exit
-    if end is None or _has_recovered(state, member, end) or causes.is_the_head_s_doing(state, member, end):
+    if end is None or _has_recovered(state, member, end) or causes.is_caused_by_head(state, member, end):
         return None
     is_looping = end.number >= LOOP_EXITS and end.lasted < STABLE_RUN
-    return causes.fault(end) if is_looping or end.cause in causes.MISTAKES else None
+    return causes.fault(end) if is_looping or end.cause in causes.CONFIG_ERRORS else None
 
 
 def recent_oom_kill(state: ClusterState, member: Member) -> Fault | None:
@@ -43,8 +43,8 @@ def _has_recovered(state: ClusterState, member: Member, end: Exit) -> bool:
         return False
     report = state.report_of(member)
     has_raylet = report is not None and report.limits is not None and report.limits.view == "live"
-    is_past_the_mistake = has_raylet and end.cause in causes.MISTAKES and end.cause is not Cause.NO_BLOCK
-    return is_past_the_mistake or state.now - end.rerun_since >= recovery_time(end.lasted)
+    is_past_the_error = has_raylet and end.cause in causes.CONFIG_ERRORS and end.cause is not Cause.NO_BLOCK
+    return is_past_the_error or state.now - end.rerun_since >= recovery_time(end.lasted)
 
 
 ASKED_TO_STOP = (0, 143)
@@ -63,13 +63,13 @@ def replacements(state: ClusterState) -> Iterator[Finding]:
     lines: dict[tuple[Fault, str], list[Death]] = defaultdict(list)
     for member, _, at in state.departed:
         end = member.health.last_exit
-        if end and _is_failure(end) and not causes.is_the_head_s_doing(state, member, end):
+        if end and _is_failure(end) and not causes.is_caused_by_head(state, member, end):
             lines[causes.fault(end), member.group].append(Death(member, end, at))
 
     culprits: dict[tuple[bool, Fault], list[Member]] = defaultdict(list)
     for (fault, _), deaths in lines.items():
         is_loop, cause = _is_loop(deaths), deaths[0].end.cause
-        if is_loop or cause in causes.MISTAKES or cause in MEMORY:
+        if is_loop or cause in causes.CONFIG_ERRORS or cause in MEMORY:
             culprits[is_loop and _goes_on(state, deaths), fault] += [death.member for death in deaths]
 
     for (goes_on, (reason, what)), members in sorted(culprits.items(), key=lambda item: item[0][1][1]):
@@ -85,7 +85,7 @@ def _is_failure(end: Exit) -> bool:
 
 
 def _is_loop(deaths: list[Death]) -> bool:
-    if deaths[0].end.cause in causes.MISTAKES:
+    if deaths[0].end.cause in causes.CONFIG_ERRORS:
         return len(deaths) > 1
     early = sorted((death for death in deaths if death.end.lasted < STABLE_RUN), key=lambda each: each.end.at)
     generations, last_end = 0, float("-inf")

@@ -43,7 +43,7 @@ def faults(state: ClusterState, member: Member, limits: Limits) -> Iterator[Faul
 def _shortage(state: ClusterState, member: Member, gauge: Gauge) -> Fault | None:
     levels, words = _GAUGES[gauge.of]
     for reason, percent in zip(levels, (EXHAUSTED_PERCENT, HIGH_PERCENT), strict=True):
-        margin = HYSTERESIS if (reason.name, member.name) in state.standing else 0
+        margin = HYSTERESIS if (reason.name, member.name) in state.last_faults else 0
         if 100 * gauge.used >= (percent - margin) * gauge.limit:
             return reason, words.format(percent, gauge.limit)
     return None

@@ -98,7 +98,7 @@ def _uncounted(member: Member, scratch: Scratch) -> Iterator[Fault]:
 
 
 def _evictions(evicted: list[Departed]) -> Iterator[Finding]:
-    for because, same in wording.grouped(evicted, lambda gone: gone.member.evicted_because).items():
+    for because, same in wording.group_by(evicted, lambda gone: gone.member.evicted_because).items():
         names = [gone.member.name for gone in same]
         last_seen = [gone.report.scratch for gone in same if gone.report and gone.report.scratch]
         largest = list(filter(None, (shortages.largest(scratch.usages or ()) for scratch in last_seen)))

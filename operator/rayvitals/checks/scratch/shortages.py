@@ -28,7 +28,7 @@ Fault = tuple[Reason, str]
 
 def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
     def stands(reason: Reason) -> bool:
-        return (reason.name, member.name) in state.standing
+        return (reason.name, member.name) in state.last_faults
 
     def is_within(reason: Reason, margin: float, limit: float) -> bool:
         # Ray stops spilling at its threshold, so a full disk hovers right there.

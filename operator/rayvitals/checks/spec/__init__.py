@@ -24,5 +24,5 @@ def _has_head_run(state: ClusterState, finding: Finding) -> bool:
     head = state.head
     if head and head.image != state.template_images.get(names.HEAD_GROUP, head.image):
         return False
-    is_standing = (finding.reason.name, names.HEAD_GROUP) in state.standing
+    is_standing = (finding.reason.name, names.HEAD_GROUP) in state.last_faults
     return bool(head and head.ready) or (state.previous.get(Condition.SPEC) is Status.TRUE and not is_standing)

@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> ExitCode:
         def watch(finished: threading.Event) -> None:
             if not finished.wait(options.timeout) and doing == "connecting":
                 os._exit(give_up(f"could not join Ray within {options.timeout:g} s: {WHICH_PORT}"))
-            if not finished.wait(2 * actors.LEAVING):
+            if not finished.wait(2 * actors.STOP_TIMEOUT):
                 os._exit(give_up("the cluster stopped answering"))
 
         finished = threading.Event()

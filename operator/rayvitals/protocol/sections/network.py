@@ -61,7 +61,7 @@ class Endpoint(Frozen):
     outcome: Word
 
 
-class Wiring(Frozen):
+class NetworkSetup(Frozen):
     raylet_ports: Ports = ()
     advertised: Word | None = None
     advertised_is_local: bool = True

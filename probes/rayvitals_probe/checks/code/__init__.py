@@ -7,7 +7,7 @@ import functools
 import os
 import time
 
-from rayvitals_probe.background import Errand, Tick
+from rayvitals_probe.background import BackgroundTask, Tick
 from rayvitals_probe.checks.code import trees
 from rayvitals_probe.checks.code.fingerprints import MAX_LISTED_BYTES, Fingerprinter, Listing
 from rayvitals_probe.checks.code.trees import Tree
@@ -43,7 +43,7 @@ def _describe(facts: Json) -> str:
 
 class CodeCheck:
     def __init__(self) -> None:
-        self._errand = Errand()
+        self._task = BackgroundTask()
         self._streaks = Streaks()
         self._found: tuple[object, list[Tree]] = None, []
         self._container: object = None
@@ -79,17 +79,17 @@ class CodeCheck:
         if view.process != self._container:  # what was read before Ray started may have been half written
             self._container, self._walking, self._results = view.process, [], {}
         if not wanted:
-            self._errand.cancel()
+            self._task.cancel()
             self._walking, self._results, self._memory = [], {}, []
             return
         if plan.code_questions != self._questions:
-            is_due = self._errand.has_rested(0, 2)
+            is_due = self._task.has_rested(0, 2)
         else:
-            is_due = self._errand.has_rested(3, 20) if plan.code_questions else self._errand.has_rested(8, 300)
-        if wanted != self._walking or (is_due and not self._errand.is_running):
-            self._errand.start(functools.partial(_walk, view, wanted, plan, self._memory))
+            is_due = self._task.has_rested(3, 20) if plan.code_questions else self._task.has_rested(8, 300)
+        if wanted != self._walking or (is_due and not self._task.is_running):
+            self._task.start(functools.partial(_walk, view, wanted, plan, self._memory))
             self._walking, self._questions = wanted, plan.code_questions
-        if result := self._errand.result():
+        if result := self._task.result():
             self._results, self._memory = dict(zip(self._walking, result[0])), result[1]
 
     def _found_in(self, view: View) -> list[Tree]:

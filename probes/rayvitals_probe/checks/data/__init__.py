@@ -29,13 +29,13 @@ class DataCheck:
         self._schedule: Schedule | None = None
 
     def __call__(self, view: View, plan: Plan) -> Observation:
-        orders = plan.data or {}
-        if self._schedule is None and orders.get("tasks"):
+        data_plan = plan.data or {}
+        if self._schedule is None and data_plan.get("tasks"):
             # Most pods declare nothing, and should not pay for the code.
             from rayvitals_probe.checks.data import schedule
 
             self._schedule = schedule.Schedule()
-        known = self._schedule.advance(view, orders, expired=plan.expired) if self._schedule else []
+        known = self._schedule.advance(view, data_plan, expired=plan.expired) if self._schedule else []
         summary = "; ".join(_describe(location, result) for location, result in known)
         idle = "checking" if self._schedule and not self._schedule.is_idle else NONE_DECLARED
         return Observation({"view": view.kind, "results": [result for _, result in known]}, summary or idle)

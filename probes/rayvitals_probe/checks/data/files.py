@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 
 from rayvitals_probe.checks.data import markers
-from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.checks.data.jobs import Job, ViewSpec
 from rayvitals_probe.container.mounts import SECRET_OR_SYSTEM, Mount, Mounts, is_within
 from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.settings import Json
@@ -90,8 +90,8 @@ def _is_secret(root: Root, mount: Mount) -> bool:
     return mount.source_folder.startswith("/..") or os.path.islink(root.locate(mount.path) + "/..data")
 
 
-def examine(vantage: Vantage, mounts: Mounts, job: Job) -> Json:
-    root = Root(vantage.root)
+def examine(view_spec: ViewSpec, mounts: Mounts, job: Job) -> Json:
+    root = Root(view_spec.root)
     try:
         real = root.realpath(job.location)
     except OSError:
@@ -100,18 +100,18 @@ def examine(vantage: Vantage, mounts: Mounts, job: Job) -> Json:
     if is_within(real, *SECRET_OR_SYSTEM) or _is_secret(root, mount):
         return {"outcome": "secret"}
     # Off the volumes, the image view has the image's files, but not what the Ray container has written over them.
-    is_own_layer = vantage.image_view and mount.path == "/"
-    is_hidden = vantage.image_view and any(is_within(path, *vantage.hidden) for path in (real, job.location))
+    is_own_layer = view_spec.image_view and mount.path == "/"
+    is_hidden = view_spec.image_view and any(is_within(path, *view_spec.hidden) for path in (real, job.location))
     if is_hidden or (is_own_layer and job.action != "read"):
         return {"outcome": "not-visible"}
     try:
         if job.action == "read":
-            _read(vantage.root + real)
+            _read(view_spec.root + real)
             return {"outcome": "ok"}
-        (answer,) = markers.share(Directory(vantage.root + real), job)
+        (answer,) = markers.share(Directory(view_spec.root + real), job)
         return {**answer, "cached": not mount.is_local}
     except OSError as error:
         outcome = "not-visible" if is_own_layer else OUTCOMES.get(error.errno, "failed")
-    if outcome == "missing" and os.path.exists(vantage.root + real):
+    if outcome == "missing" and os.path.exists(view_spec.root + real):
         return {"outcome": "not-a-folder"}
     return {"outcome": outcome, "near": _in_another_case(root, job.location) if outcome == "missing" else None}

@@ -16,7 +16,7 @@ class Job(NamedTuple):
     may_list: bool = False  # to sweep, or to look for a near miss
 
 
-class Vantage(NamedTuple):
+class ViewSpec(NamedTuple):
     """From where the Ray container is seen."""
 
     root: str = ""

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import rayvitals_probe
-from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.checks.data.jobs import Job, ViewSpec
 from rayvitals_probe.settings import Json
 
 # The injector sets it, in bytes, only in a sidecar that it gave the larger limit and the credentials.
@@ -56,7 +56,7 @@ class Launcher:
         self._child: subprocess.Popen[bytes] | None = None
         self._unread = b""
 
-    def run(self, jobs: Sequence[Job], vantage: Vantage, variables: dict[str, str]) -> Iterator[Json]:
+    def run(self, jobs: Sequence[Job], view_spec: ViewSpec, variables: dict[str, str]) -> Iterator[Json]:
         """Yields an answer for each job in turn. It stops early after one that ended the child."""
         # One that cannot be killed still holds its memory.
         if not self._allowance or (self._child and self._child.poll() is None):
@@ -68,7 +68,7 @@ class Launcher:
         assert child.stdout
         try:
             with contextlib.suppress(BrokenPipeError), child.stdin:
-                request = {"jobs": jobs, "vantage": vantage, "variables": variables}
+                request = {"jobs": jobs, "view_spec": view_spec, "variables": variables}
                 child.stdin.write(json.dumps(request).encode())
             for _ in jobs:
                 answers: list[Json] = []

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from rayvitals_probe.checks.data import clients, markers, near_misses
 from rayvitals_probe.checks.data.clients import Client, Item, Uri
 from rayvitals_probe.checks.data.identity import Identity
-from rayvitals_probe.checks.data.jobs import Job, Vantage
+from rayvitals_probe.checks.data.jobs import Job, ViewSpec
 from rayvitals_probe.checks.network.endpoints import FORBIDDEN
 from rayvitals_probe.container.mounts import is_within
 from rayvitals_probe.container.rootfs import Root
@@ -83,7 +83,7 @@ def _read(client: Client, uri: Uri) -> str:
     return "ok"
 
 
-def _explain(error: Exception, uri: Uri, identity: Identity, vantage: Vantage) -> str:
+def _explain(error: Exception, uri: Uri, identity: Identity, view_spec: ViewSpec) -> str:
     text = f"{type(error).__name__}: {error}"
     outcome = next((outcome for outcome, sign in SIGNS if re.search(sign, text)), "failed")
     if outcome not in ("denied", "no-token"):
@@ -91,14 +91,14 @@ def _explain(error: Exception, uri: Uri, identity: Identity, vantage: Vantage) -
     if uri.anonymous:
         return "denied"
     files = identity.files(uri.scheme).values()
-    if vantage.image_view and any(is_within(path, *vantage.hidden) for path in files):
+    if view_spec.image_view and any(is_within(path, *view_spec.hidden) for path in files):
         return "credentials-not-visible"
     if not identity.has_credentials(uri.scheme):
         return "no-credentials"
     return "unreachable" if "CURL error" in text else "denied"
 
 
-def examine(job: Job, identity: Identity, vantage: Vantage) -> Iterator[Json]:
+def examine(job: Job, identity: Identity, view_spec: ViewSpec) -> Iterator[Json]:
     """Each answer replaces the one before, so a listing that is cut short costs only what it would have added."""
     uri = Uri.parse(job.location)
     library = clients.load(uri.scheme)
@@ -113,7 +113,7 @@ def examine(job: Job, identity: Identity, vantage: Vantage) -> Iterator[Json]:
             return
         outcome = _read(client, uri)
     except Exception as error:
-        outcome = _explain(error, uri, identity, vantage)
+        outcome = _explain(error, uri, identity, view_spec)
     yield {"outcome": outcome}
     if client and job.action == "read" and outcome in ("missing", "invalid-key"):
         with contextlib.suppress(Exception):
@@ -126,13 +126,13 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     request = json.load(sys.stdin)
-    vantage, jobs = Vantage(*request["vantage"]), [Job(*job) for job in request["jobs"]]
-    identity = Identity(request["variables"], Root(vantage.root))
+    view_spec, jobs = ViewSpec(*request["view_spec"]), [Job(*job) for job in request["jobs"]]
+    identity = Identity(request["variables"], Root(view_spec.root))
     os.environ.update(identity.environment())
     for job in jobs:
         clients.load(Uri.parse(job.location).scheme)
         print(json.dumps("begun"), file=answers)
-        for answer in examine(job, identity, vantage):
+        for answer in examine(job, identity, view_spec):
             print(json.dumps(answer), file=answers)
         print(json.dumps("done"), file=answers)
     os._exit(0)  # the clients' threads can hang or crash an orderly exit

@@ -10,9 +10,9 @@ from collections.abc import Generator, Iterator, Sequence
 
 from rayvitals_probe import log
 from rayvitals_probe.checks.data import files, identity
-from rayvitals_probe.checks.data.jobs import Job, Vantage, is_object_uri
+from rayvitals_probe.checks.data.jobs import Job, ViewSpec, is_object_uri
 from rayvitals_probe.checks.data.launcher import Launcher
-from rayvitals_probe.checks.data.tracker import Attempt, Circumstances, Tracker
+from rayvitals_probe.checks.data.tracker import Attempt, Context, Tracker
 from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.views import View
 from rayvitals_probe.isolation import Isolator, NoResult
@@ -22,15 +22,15 @@ FILE_DEADLINE = 10.0
 PATIENCE = 2.0  # what is answered by then goes out in the same round
 
 
-def _vantage(view: View, hidden: Sequence[str]) -> Vantage:
-    return Vantage(view.root.locate("/").rstrip("/"), view.kind == "image", hidden)
+def _view_spec(view: View, hidden: Sequence[str]) -> ViewSpec:
+    return ViewSpec(view.root.locate("/").rstrip("/"), view.kind == "image", hidden)
 
 
 class Schedule:
     def __init__(self) -> None:
         self._trackers: dict[str, Tracker] = {}
         self._lock = threading.Lock()
-        self._lanes: dict[bool, threading.Thread] = {}  # by whether it is the object stores'
+        self._threads: dict[bool, threading.Thread] = {}  # by whether it is the object stores'
         self._isolator = Isolator(FILE_DEADLINE)
         self._launcher = Launcher()
 
@@ -38,14 +38,14 @@ class Schedule:
     def is_idle(self) -> bool:
         return not self._trackers
 
-    def advance(self, view: View, orders: Json, *, expired: bool) -> list[tuple[str, Json]]:
+    def advance(self, view: View, data_plan: Json, *, expired: bool) -> list[tuple[str, Json]]:
         """Returns each location that has a result, with it."""
         with self._lock:
-            self._follow(orders.get("tasks", ()))
-            started = [self._start(for_objects, view, orders, expired) for for_objects in (False, True)]
+            self._follow(data_plan.get("tasks", ()))
+            started = [self._start(for_objects, view, data_plan, expired) for for_objects in (False, True)]
         give_up = time.monotonic() + PATIENCE
-        for lane in filter(None, started):
-            lane.join(max(0.0, give_up - time.monotonic()))
+        for thread in filter(None, started):
+            thread.join(max(0.0, give_up - time.monotonic()))
         with self._lock:
             now = time.monotonic()
             return [(each.location, result) for each in self._trackers.values() if (result := each.result(now))]
@@ -58,47 +58,51 @@ class Schedule:
                 self._trackers[task["id"]] = Tracker(task)
             self._trackers[task["id"]].task, self._trackers[task["id"]].is_declared = task, True
         # One that is at work may be about to leave a marker.
-        if not any(lane.is_alive() for lane in self._lanes.values()):
+        if not any(thread.is_alive() for thread in self._threads.values()):
             self._trackers = {id_: tracker for id_, tracker in self._trackers.items() if not tracker.is_finished}
 
-    def _start(self, for_objects: bool, view: View, orders: Json, expired: bool) -> threading.Thread | None:
-        if for_objects in self._lanes and self._lanes[for_objects].is_alive():
+    def _start(self, for_objects: bool, view: View, data_plan: Json, expired: bool) -> threading.Thread | None:
+        if for_objects in self._threads and self._threads[for_objects].is_alive():
             return None
-        circumstances, now = Circumstances(view.kind, view.process, orders.get("ready", False)), time.monotonic()
+        context, now = Context(view.kind, view.process, data_plan.get("ready", False)), time.monotonic()
         due = [
             (tracker, attempt)
             for tracker in sorted(self._trackers.values(), key=lambda tracker: tracker.due)
             if is_object_uri(tracker.location) == for_objects
-            if (attempt := tracker.next_attempt(circumstances, now, expired=expired))
+            if (attempt := tracker.next_attempt(context, now, expired=expired))
         ]
         if not due:
             return None
-        lane = self._lanes[for_objects] = threading.Thread(target=self._work, args=(due, view, orders), daemon=True)
-        lane.start()
-        return lane
+        thread = self._threads[for_objects] = threading.Thread(
+            target=self._work, args=(due, view, data_plan), daemon=True
+        )
+        thread.start()
+        return thread
 
-    def _work(self, due: list[tuple[Tracker, Attempt]], view: View, orders: Json) -> None:
+    def _work(self, due: list[tuple[Tracker, Attempt]], view: View, data_plan: Json) -> None:
         jobs = [attempt.job for _, attempt in due]
         try:
-            with contextlib.closing(self._answers(jobs, view, _vantage(view, orders.get("hidden", ())))) as answers:
+            with contextlib.closing(
+                self._answers(jobs, view, _view_spec(view, data_plan.get("hidden", ())))
+            ) as answers:
                 for (tracker, attempt), answer in zip(due, answers):
                     if not view.is_intact():  # with its container gone, everything looks missing
                         return
                     with self._lock:
-                        tracker.record(attempt, answer, time.monotonic(), orders.get("interval", 60.0))
+                        tracker.record(attempt, answer, time.monotonic(), data_plan.get("interval", 60.0))
         except (OSError, MemoryError) as error:  # such as no room to fork; the jobs stay due
             log.on_change("data", f"could not look: {type(error).__name__}")
 
-    def _answers(self, jobs: list[Job], view: View, vantage: Vantage) -> Generator[Json, None, None]:
+    def _answers(self, jobs: list[Job], view: View, view_spec: ViewSpec) -> Generator[Json, None, None]:
         if is_object_uri(jobs[0].location):
             variables = identity.of(view.whole_environ())
-            yield from self._launcher.run(jobs, vantage, variables)
+            yield from self._launcher.run(jobs, view_spec, variables)
         else:
-            yield from self._files(jobs, vantage, Mounts.of(view))
+            yield from self._files(jobs, view_spec, Mounts.of(view))
 
-    def _files(self, jobs: list[Job], vantage: Vantage, mounts: Mounts) -> Iterator[Json]:
+    def _files(self, jobs: list[Job], view_spec: ViewSpec, mounts: Mounts) -> Iterator[Json]:
         for job in jobs:
             try:
-                yield self._isolator.run(job.location, functools.partial(files.examine, vantage, mounts, job))
+                yield self._isolator.run(job.location, functools.partial(files.examine, view_spec, mounts, job))
             except NoResult as why:
                 yield {"outcome": "hung" if str(why) == "hung" else "failed"}

@@ -23,7 +23,7 @@ RELEASE_ATTEMPTS = 3
 WRITERS_REMEMBERED = 4
 
 
-class Circumstances(NamedTuple):
+class Context(NamedTuple):
     """When they change, so may the answer."""
 
     view: str
@@ -34,7 +34,7 @@ class Circumstances(NamedTuple):
 class Attempt(NamedTuple):
     job: Job
     task: Json
-    circumstances: Circumstances
+    context: Context
 
 
 class Tracker:
@@ -63,20 +63,20 @@ class Tracker:
     def is_finished(self) -> bool:
         return not self.is_declared and (not self._may_have_marker or self._releases >= RELEASE_ATTEMPTS)
 
-    def next_attempt(self, circumstances: Circumstances, now: float, *, expired: bool) -> Attempt | None:
+    def next_attempt(self, context: Context, now: float, *, expired: bool) -> Attempt | None:
         task = self.task
-        if self.is_declared and not expired and self._is_due(circumstances, now):
+        if self.is_declared and not expired and self._is_due(context, now):
             may_list = task["may_list"] and now >= self._listing_due
             job = Job(self.location, may_list=may_list)
             if task["shared"]:
                 find = list(self._wanted(task))
                 job = Job(self.location, "share", self._marker, self._holds_marker, task["keep"], find, may_list)
-            return Attempt(job, task, circumstances)
+            return Attempt(job, task, context)
         # A disputed marker is the evidence for a finding, and stays through a restart of the controller.
         is_needed = self.is_declared and task["keep"] and (task["disputed"] or not expired)
         is_left = self._holds_marker or (self._may_have_marker and not self.is_declared)
         if is_left and not is_needed and self._releases < RELEASE_ATTEMPTS:
-            return Attempt(Job(self.location, "release", self._marker), task, circumstances)
+            return Attempt(Job(self.location, "release", self._marker), task, context)
         return None
 
     def _wanted(self, task: Json) -> dict[str, str]:
@@ -84,9 +84,9 @@ class Tracker:
         seen = {each["marker"] for each in self._sightings.values() if each["seen"] and each["epoch"] == task["epoch"]}
         return {each["marker"]: each["writer"] for each in task["find"] if each["marker"] not in seen}
 
-    def _is_due(self, circumstances: Circumstances, now: float) -> bool:
+    def _is_due(self, context: Context, now: float) -> bool:
         last, task = self._last, self.task
-        if last is None or now >= self.due or circumstances != last.circumstances:
+        if last is None or now >= self.due or context != last.context:
             return True
         if task["may_list"] and not last.task["may_list"]:
             return True
@@ -119,7 +119,7 @@ class Tracker:
     def _note(self, attempt: Attempt, answer: Json, now: float, interval: float) -> None:
         job, outcome = attempt.job, answer["outcome"]
         is_same = outcome == self._answer.get("outcome")
-        if self._last and attempt.circumstances != self._last.circumstances:
+        if self._last and attempt.context != self._last.context:
             self._sightings = {writer: {**each, "epoch": 0} for writer, each in self._sightings.items()}
         missed = set(self._missed_since)
         self._note_sightings(attempt.task, answer, now)
@@ -161,7 +161,7 @@ class Tracker:
             "id": self.task["id"],
             "outcome": self._answer["outcome"],
             "near": (self._answer.get("near") or "").encode(errors="replace").decode()[:1024] or None,
-            "early": not self._last.circumstances.ready,
+            "early": not self._last.context.ready,
             "marker": self._marker if self._holds_marker else None,
             "vouched": self._vouched,
             "stuck": bool(self._answer.get("stuck")),

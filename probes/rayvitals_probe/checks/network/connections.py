@@ -67,8 +67,8 @@ def attempt(target: Target, reserved: Container[int], round_trips: dict[Target, 
             if error:
                 return PATH_ERRORS.get(error)
             round_trips[target] = _round_trip(sock)
-            converse = CONVERSATIONS.get(target.protocol)
-            return (yield from converse(sock)) if converse else "ok"
+            handshake = HANDSHAKES.get(target.protocol)
+            return (yield from handshake(sock)) if handshake else "ok"
     except OSError as failure:
         return PATH_ERRORS.get(failure.errno or 0)
 
@@ -123,7 +123,7 @@ def _unacknowledged(sock: socket.socket) -> int:
     return int(struct.unpack("i", fcntl.ioctl(sock, termios.TIOCOUTQ, bytes(4)))[0])
 
 
-CONVERSATIONS = {"grpc": _grpc, "echo": _echo, "full-echo": _echo_full_segment}
+HANDSHAKES = {"grpc": _grpc, "echo": _echo, "full-echo": _echo_full_segment}
 
 
 ATTEMPTS = 3

@@ -43,7 +43,7 @@ def _bounded(items: list[str]) -> list[str]:
     return [item[:MAX_LENGTH] for item in items[:MAX_ITEMS]]
 
 
-class WiringCheck:
+class SetupCheck:
     def __init__(self) -> None:
         self._ports: dict[Process, list[int]] = {}
 

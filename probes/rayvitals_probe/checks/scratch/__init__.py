@@ -6,7 +6,7 @@ import functools
 import time
 
 from rayvitals_probe.checks.scratch import disks
-from rayvitals_probe.checks.scratch.survey import Survey
+from rayvitals_probe.checks.scratch.scanner import UsageScanner
 from rayvitals_probe.checks.scratch.trends import History
 from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.rootfs import reportable
@@ -47,7 +47,7 @@ def _threshold(view: View) -> float | None:
 class ScratchCheck:
     def __init__(self) -> None:
         self._isolator = Isolator(DEADLINE)
-        self._survey = Survey()
+        self._scanner = UsageScanner()
         self._histories: dict[tuple[str, str], History] = {}
 
     def __call__(self, view: View, plan: Plan) -> Observation:
@@ -62,7 +62,7 @@ class ScratchCheck:
 
         found = [self._measure(view, mounts, role, path) for role, path in disks.places(view, plan)]
         found = [with_trends(d, d["role"], d["capacity"] - d["available"]) if d.get("capacity") else d for d in found]
-        usages = self._survey.usages(view, mounts, plan, [disk for disk in found if disk.get("capacity")])
+        usages = self._scanner.usages(view, mounts, plan, [disk for disk in found if disk.get("capacity")])
         usages = usages and [with_trends(usage, "usage", usage["size"]) for usage in usages]
         notable = [usage for usage in usages or () if usage["size"] >= 1e6]
         return Observation(

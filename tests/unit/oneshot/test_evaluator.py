@@ -23,7 +23,7 @@ def test_it_stops_waiting_for_what_a_probe_does_not_observe(simulated):
 
 def test_a_node_whose_probe_failed_is_named_with_the_cause_and_not_waited_for(simulated):
     cluster = simulated().answer("1", "2", "caller").dial()
-    cluster.inquiry.lose("3", "the probe runs only on Linux")
+    cluster.evaluator.fail("3", "the probe runs only on Linux")
     assert cluster.waits() == []
     assert {each.detail for each in cluster.findings()} == {"192.0.2.3 did not answer: the probe runs only on Linux"}
 
@@ -51,7 +51,7 @@ def test_the_caller_s_code_counts_only_if_it_has_the_declared_folders(simulated)
 @pytest.mark.parametrize(("count", "peers"), [(32, {31}), (33, {4}), (100, {3, 4})])
 def test_every_pair_is_dialled_up_to_32_nodes_and_then_a_few_neighbours(simulated, count, peers):
     cluster = simulated(count).answer().dial()
-    targets = cluster.inquiry.plans(NOW)["2"].targets
+    targets = cluster.evaluator.plans(NOW)["2"].targets
     assert len({target.peer for target in targets if target.kind == "ephemeral"}) in peers
     assert (cluster.waits(), cluster.found()) == ([], set())
 

@@ -7,7 +7,7 @@ import os
 from typing import NamedTuple
 
 from rayvitals_probe import log
-from rayvitals_probe.background import Errand, Tick
+from rayvitals_probe.background import BackgroundTask, Tick
 from rayvitals_probe.checks.scratch import disks
 from rayvitals_probe.checks.scratch.usage import Count
 from rayvitals_probe.container.mounts import Mounts
@@ -51,9 +51,9 @@ def _count(view: View, mounts: Mounts, paths: tuple[str, ...], tick: Tick) -> li
     return usages
 
 
-class Survey:
+class UsageScanner:
     def __init__(self) -> None:
-        self._errand = Errand()
+        self._task = BackgroundTask()
         self._scope = Scope(None, ())
         self._available: dict[str, int] = {}  # on each filesystem, when the last walk started
         self._usages: list[Json] | None = []
@@ -65,7 +65,7 @@ class Survey:
         scope = Scope(view.process, tuple(limited_first[:MAX_PLACES]))
         is_new = scope != self._scope
         if is_new:
-            self._errand.cancel()
+            self._task.cancel()
             is_same_container = scope.process == self._scope.process and self._usages
             kept = [usage for usage in self._usages or () if usage["path"] in scope.paths]
             self._scope, self._usages = scope, kept if is_same_container or not scope.paths else None
@@ -73,12 +73,12 @@ class Survey:
             return []
         available = {path: disks.measure(view.root, mounts, path).get("available", 0) for path in scope.paths}
         has_moved = any(abs(now - self._available.get(path, 0)) > steps[path] for path, now in available.items())
-        is_due = self._errand.has_rested(60, 300) or (has_moved and self._errand.has_rested(2, 50))
+        is_due = self._task.has_rested(60, 300) or (has_moved and self._task.has_rested(2, 50))
         try:
-            if is_new or (is_due and not self._errand.is_running):
-                self._errand.start(functools.partial(_count, view, mounts, scope.paths))
+            if is_new or (is_due and not self._task.is_running):
+                self._task.start(functools.partial(_count, view, mounts, scope.paths))
                 self._available = available
-            if (result := self._errand.result()) is not None:
+            if (result := self._task.result()) is not None:
                 self._usages = result
         except NoResult as error:
             log.on_change("usage", f"adding up {', '.join(scope.paths)} {error}")
