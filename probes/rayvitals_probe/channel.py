@@ -9,7 +9,7 @@ import ssl
 import time
 
 from rayvitals_probe import log, sockets
-from rayvitals_probe.settings import Json, Plan, Settings
+from rayvitals_probe.settings import Json, Settings
 
 PATH = "/v1/reports"
 CONNECT_TIMEOUT = 3.0
@@ -31,7 +31,7 @@ class Channel:
         self.clock_offset: float | None = None  # how far this clock is ahead of the controller's
         self._http.auto_open = 0  # it would open a plain connection, and send the token over it
 
-    def exchange(self, report: Json) -> Plan:
+    def exchange(self, report: Json) -> Json:
         try:
             with open(self._settings.token_path) as file:  # the kubelet rotates it
                 headers = {
@@ -41,14 +41,15 @@ class Channel:
             if self._http.sock is None:
                 self._http.sock = self._connect()
             sent = time.time()
-            self._http.request("POST", PATH, json.dumps(report).encode(), headers)
+            # A file name that is not UTF-8 would otherwise make the whole report invalid JSON.
+            self._http.request("POST", PATH, json.dumps(report, ensure_ascii=False).encode(errors="replace"), headers)
             response = self._http.getresponse()
             reply = response.read(MAX_REPLY)
             if response.status != http.HTTPStatus.OK:
                 raise NotDelivered(f"HTTP {response.status}: {reply[:200].decode(errors='replace')}")
-            fields = json.loads(reply)
-            self._compare_clocks(sent, fields["time"], time.time())
-            return Plan.parse(fields)
+            plan: Json = dict(json.loads(reply))
+            self._compare_clocks(sent, plan.pop("time"), time.time())
+            return plan
         except (OSError, http.client.HTTPException, ValueError, KeyError, TypeError) as error:
             self._http.close()
             raise NotDelivered(log.describe(error)) from error

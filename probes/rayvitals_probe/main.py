@@ -1,4 +1,4 @@
-"""Starts the probe: one thread for each check, so that a slow one delays no other."""
+"""Starts the probe: one thread for each observer, so that a slow one delays no other."""
 
 from __future__ import annotations
 
@@ -6,35 +6,18 @@ import os
 import resource
 import threading
 from collections.abc import Container, Iterable
-from typing import Callable, NamedTuple
 
 from rayvitals_probe import log, settings, sockets
 from rayvitals_probe.channel import Channel
-from rayvitals_probe.checks import packages
-from rayvitals_probe.checks.code import CodeCheck
-from rayvitals_probe.checks.data import DataCheck
-from rayvitals_probe.checks.network import endpoints, lookups
-from rayvitals_probe.checks.network.edges import EdgeCheck
-from rayvitals_probe.checks.network.pod_setup import SetupCheck
-from rayvitals_probe.checks.processes import LimitsCheck
-from rayvitals_probe.checks.scratch import ScratchCheck
-from rayvitals_probe.container.views import RayFinder, View
+from rayvitals_probe.checks.registry import CHECKS
+from rayvitals_probe.container.views import RayFinder
 from rayvitals_probe.listener import Listener, WorkerPortListeners
-from rayvitals_probe.observers import Observation, SharedState
+from rayvitals_probe.observers import Observation, Observer, Pod, SharedState
 from rayvitals_probe.reporter import Reporter
-from rayvitals_probe.settings import Plan, Settings
+from rayvitals_probe.settings import Settings
 
 ROUND_INTERVAL = 5.0
 THREAD_STACK = 256 * 1024  # stacks count towards the cap, and the default is 8 MiB
-
-Observe = Callable[[Plan], Observation]
-
-
-class Check(NamedTuple):
-    section: str
-    observe: Observe
-    inputs: tuple[str, ...] = ()  # the plan's fields whose change starts a round at once
-    interval: float = ROUND_INTERVAL
 
 
 def cap_memory(cap: int) -> None:
@@ -44,42 +27,24 @@ def cap_memory(cap: int) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (cap if hard == resource.RLIM_INFINITY else min(cap, hard), hard))
 
 
-def inside_ray(find: Callable[[], View], observe: Callable[[View, Plan], Observation]) -> Observe:
-    def check(plan: Plan) -> Observation:
-        view = find()
-        observation = observe(view, plan)
-        return observation if view.is_intact() else Observation(None, "the Ray container ended during the round")
-
-    return check
+def observers(pod: Pod) -> list[Observer]:
+    return [observer for make in CHECKS.values() for observer in make(pod)]
 
 
-def checks(find: Callable[[], View], reserved: Container[int]) -> list[Check]:
-    return [
-        Check("inventory", inside_ray(find, lambda view, _: packages.observe(view))),
-        Check("scratch", inside_ray(find, ScratchCheck()), ("temp_dir", "scratch_paths", "counted", "min_free")),
-        Check("code", inside_ray(find, CodeCheck()), ("code_paths", "code_questions")),
-        Check("data", inside_ray(find, DataCheck()), ("data",)),
-        Check("limits", inside_ray(find, LimitsCheck())),
-        Check("wiring", inside_ray(find, SetupCheck())),
-        Check("lookups", lookups.LookupCheck(), ("names",)),
-        Check("hostname", lookups.observe_hostname, ("check_hostname",)),
-        Check("edges", EdgeCheck(reserved), ("targets", "expired")),
-        Check("endpoints", lambda plan: endpoints.observe(plan, reserved), ("endpoints",), endpoints.INTERVAL),
-    ]
-
-
-def repeat(shared: SharedState, check: Check) -> None:
+def repeat(shared: SharedState, observer: Observer, interval: float) -> None:
     while True:
         plan = shared.plan
         try:
-            observation = Observation(None, "paused") if plan.paused else check.observe(plan)
+            observation = (
+                Observation(None, "paused") if plan.get("paused") else observer.observe(observer.part_of(plan))
+            )
         except Exception as error:
             observation = Observation(None, f"not observed: {log.describe(error)}")
-        shared.publish(check.section, observation)
-        shared.wait_for_other_plan(plan, check.inputs, check.interval)
+        shared.publish(observer.section, observation)
+        shared.wait_for_other_plan(plan, observer.plan._fields, max(interval, observer.min_interval))
 
 
-def start_over(failure: threading.ExceptHookArgs) -> None:
+def exit_for_restart(failure: threading.ExceptHookArgs) -> None:
     """Without one of its threads the probe would mislead, so the supervisor starts a whole one again."""
     try:
         log.on_change("probe", f"restarting: {failure.exc_value!r}")
@@ -87,19 +52,20 @@ def start_over(failure: threading.ExceptHookArgs) -> None:
         os._exit(1)
 
 
-def start(shared: SharedState, to_run: Iterable[Check], reserved: Container[int]) -> int:
+def start(shared: SharedState, to_run: Iterable[Observer], reserved: Container[int], interval: float) -> int:
     """Returns the port that other probes are to dial."""
-    threading.excepthook = start_over
+    threading.excepthook = exit_for_restart
     listener = Listener(sockets.listening(sockets.ANY_PORT, reserved))
     threading.Thread(target=listener.serve, daemon=True).start()
-    for check in to_run:
-        threading.Thread(target=repeat, args=(shared, check), daemon=True).start()
+    for observer in to_run:
+        threading.Thread(target=repeat, args=(shared, observer, interval), daemon=True).start()
     return listener.port
 
 
 def main() -> None:
     config = Settings.parse(os.environ[settings.VARIABLE])
     cap_memory(config.memory_cap)
-    shared, reserved = SharedState(Plan(names=(config.head_name,) if config.head_name else ())), config.reserved_ports
-    port = start(shared, checks(RayFinder(config.ray_container, live=config.live).view, reserved), reserved)
+    shared, reserved = SharedState({"names": [config.head_name] if config.head_name else []}), config.reserved_ports
+    pod = Pod(RayFinder(config.ray_container, live=config.live).view, reserved)
+    port = start(shared, observers(pod), reserved, ROUND_INTERVAL)
     Reporter(shared, Channel(config), port, WorkerPortListeners(reserved)).run_forever()

@@ -1,14 +1,15 @@
-"""Where the checks' threads leave their latest observations, and pick up the plan."""
+"""What a check declares, and the state that its threads share with the reporter."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Container, Hashable, Iterable
+from typing import Any, Callable, NamedTuple
 
 from rayvitals_probe import log
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.container.views import View
+from rayvitals_probe.settings import Json
 
 # A check that has not finished a round for this long is hung, and what it last saw is no longer true.
 MAX_AGE = 45.0
@@ -20,8 +21,50 @@ class Observation(NamedTuple):
     summary: str
 
 
+class NoPlan(NamedTuple):
+    pass
+
+
+class Observer(NamedTuple):
+    """Fills one section of the report, in a thread of its own."""
+
+    section: str
+    observe: Callable[[Any], Observation]
+    # A NamedTuple of the plan's keys that `observe` is given. A change in them starts a round at once.
+    # Each has a default, for when there is no controller, or an older one.
+    plan: Any = NoPlan
+    min_interval: float = 0.0  # between rounds, where the usual pace would be too quick
+    # The rest is for `rayvitals check`.
+    runs_on_caller: bool = False
+    idle_summary: str | None = None  # what it says once it has removed all that it wrote
+
+    def part_of(self, plan: Json) -> Any:
+        return self.plan(**{key: _hashable(plan[key]) for key in self.plan._fields if key in plan})
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
+class Pod(NamedTuple):
+    """What a check is given to make its observers."""
+
+    find_view: Callable[[], View]
+    reserved_ports: Container[int]
+
+    def in_ray(self, observe: Callable[[View, Any], Observation]) -> Callable[[Any], Observation]:
+        """For an observer that looks into the Ray container."""
+
+        def with_view(plan: Any) -> Observation:
+            view = self.find_view()
+            observation = observe(view, plan)
+            return observation if view.is_intact() else Observation(None, "the Ray container ended during the round")
+
+        return with_view
+
+
 class SharedState:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Json) -> None:
         self.plan = plan
         self.news = threading.Event()
         self._plan_changed = threading.Condition()
@@ -46,21 +89,23 @@ class SharedState:
         while section not in self._sections and self.news.wait(give_up - time.monotonic()):
             self.news.clear()
 
-    def set_plan(self, plan: Plan) -> None:
+    def set_plan(self, plan: Json) -> None:
         with self._plan_changed:
             if plan != self.plan:
                 self.plan = plan
                 self._plan_changed.notify_all()
 
-    def wait_for_other_plan(self, plan: Plan, fields: tuple[str, ...], timeout: float) -> None:
+    def wait_for_other_plan(self, plan: Json, keys: tuple[str, ...], timeout: float) -> None:
         def has_changed() -> bool:
-            return any(getattr(self.plan, field) != getattr(plan, field) for field in ("paused", *fields))
+            return any(self.plan.get(key) != plan.get(key) for key in ("paused", *keys))
 
         with self._plan_changed:
             self._plan_changed.wait_for(has_changed, timeout)
 
 
 class Streaks:
+    """How long each fact has held, by this machine's clock."""
+
     def __init__(self) -> None:
         self._since: dict[Hashable, float] = {}
 

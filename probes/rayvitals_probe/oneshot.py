@@ -10,20 +10,18 @@ import sys
 import time
 
 from rayvitals_probe import main
-from rayvitals_probe.checks.data import NONE_DECLARED
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.container.processes import Process
 from rayvitals_probe.listener import WorkerPortListeners
-from rayvitals_probe.observers import SharedState
+from rayvitals_probe.observers import Observer, Pod, SharedState
 from rayvitals_probe.reporter import Reporter
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.settings import Json
 
 ROUND_INTERVAL = 0.5
 MEMORY_CAP = 256 * 2**20
 RAY_PORTS = (44217, 44227, 52365)
-TIDYING = 15.0
+CLEAN_UP_TIMEOUT = 15.0
 CLOCK_SAMPLES = 3
-OF_A_CALLER = ("inventory", "code")
 NODE_FLAGS = ("gcs-address", "min_worker_port", "max_worker_port", "worker_port_list")
 
 
@@ -35,16 +33,16 @@ class Pipe:
         self._delays: list[float] = []
         self.clock_offset: float | None = None
 
-    def exchange(self, report: Json) -> Plan:
+    def exchange(self, report: Json) -> Json:
         print(json.dumps({"report": report, "node": self._about}), file=self._out)
         line = sys.stdin.readline()
         if not line:
             raise EOFError
-        fields = json.loads(line)
+        plan: Json = json.loads(line)
         # A plan can only be late, so the least delay is nearest to the clocks' difference.
-        self._delays.append(time.time() - fields["time"])
+        self._delays.append(time.time() - plan.pop("time"))
         self.clock_offset = round(min(self._delays), 1) if len(self._delays) >= CLOCK_SAMPLES else None
-        return Plan.parse(fields)
+        return plan
 
 
 def _raylet() -> Process | None:
@@ -59,27 +57,27 @@ def run(is_caller: bool) -> None:
     about: Json = {"uses_tls": os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true")}
     about.update(views.flags_of(raylet, *NODE_FLAGS) if raylet else {})
     about["python_match"] = os.environ.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL")
-    pipe, shared, view = Pipe(about), SharedState(Plan()), views.shared_view(raylet)
+    pipe, shared, view = Pipe(about), SharedState({}), views.shared_view(raylet)
     if not is_caller:
         main.cap_memory(MEMORY_CAP)
-    wanted = [each for each in main.checks(lambda: view, RAY_PORTS) if not is_caller or each.section in OF_A_CALLER]
-    # Other people's servers are dialled no more often than by a sidecar.
-    paced = [each if each.section == "endpoints" else each._replace(interval=ROUND_INTERVAL) for each in wanted]
-    reporter = Reporter(shared, pipe, main.start(shared, paced, RAY_PORTS), WorkerPortListeners(RAY_PORTS))
+    wanted = [each for each in main.observers(Pod(lambda: view, RAY_PORTS)) if each.runs_on_caller or not is_caller]
+    reporter = Reporter(
+        shared, pipe, main.start(shared, wanted, RAY_PORTS, ROUND_INTERVAL), WorkerPortListeners(RAY_PORTS)
+    )
     try:
         with contextlib.suppress(EOFError, BrokenPipeError):
             while True:
                 reporter.deliver()
     finally:
-        _stop(shared)
+        _stop(shared, wanted)
 
 
-def _stop(shared: SharedState) -> None:
-    """Takes its markers and its children with it."""
-    had_tasks = (shared.plan.data or {}).get("tasks") and shared.summary("data")
-    shared.set_plan(Plan())
-    give_up = time.monotonic() + TIDYING
-    while had_tasks and shared.summary("data") != NONE_DECLARED and time.monotonic() < give_up:
+def _stop(shared: SharedState, observers: list[Observer]) -> None:
+    """Lets the observers remove what they wrote, then ends the probe and its children."""
+    busy = [each for each in observers if each.idle_summary and shared.summary(each.section)]
+    shared.set_plan({})
+    give_up = time.monotonic() + CLEAN_UP_TIMEOUT
+    while any(shared.summary(each.section) != each.idle_summary for each in busy) and time.monotonic() < give_up:
         time.sleep(0.05)
     if sys.exc_info()[1]:
         print(repr(sys.exc_info()[1]), file=sys.stderr, flush=True)

@@ -8,9 +8,10 @@ from typing import Protocol
 
 from rayvitals_probe import log
 from rayvitals_probe.channel import NotDelivered
+from rayvitals_probe.checks.registry import CHECKS
 from rayvitals_probe.listener import WorkerPortListeners
 from rayvitals_probe.observers import SharedState
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.settings import Json
 
 PROTOCOL = 1
 INTERVAL = 10.0
@@ -25,7 +26,7 @@ QUIET_INTERVAL = 30.0
 class Transport(Protocol):
     clock_offset: float | None
 
-    def exchange(self, report: Json) -> Plan: ...
+    def exchange(self, report: Json) -> Json: ...
 
 
 class Reporter:
@@ -35,7 +36,12 @@ class Reporter:
         self._listeners = listeners
         self._shared = shared
         self._channel = channel
-        self._identity = {"protocol": PROTOCOL, "machine": os.uname().machine, "listener_port": listener_port}
+        self._identity = {
+            "protocol": PROTOCOL,
+            "machine": os.uname().machine,
+            "listener_port": listener_port,
+            "checks": list(CHECKS),
+        }
 
     def run_forever(self) -> None:
         # A pod with the wrong Ray may live for one report only, so that one carries the versions.
@@ -59,21 +65,21 @@ class Reporter:
 
     def _do_without_controller(self, silence: float) -> None:
         if silence > GIVE_UP:
-            self._shared.set_plan(Plan(paused=True))
+            self._shared.set_plan({"paused": True})
             self._listeners.follow(())
         elif silence > PLAN_LIFETIME:
-            self._shared.set_plan(self._shared.plan._replace(expired=True, endpoints=()))
+            self._shared.set_plan({**self._shared.plan, "expired": True})
 
     def deliver(self, *, has_news: bool = True) -> None:
         own = {"has_news": has_news, "worker_ports": self._listeners.ports, "clock_offset": self._channel.clock_offset}
         report: Json = {**self._identity, **own, **self._shared.sections()}
         inventory = report.get("inventory")
-        if inventory and inventory["digest"] == self._shared.plan.inventory_digest:
+        if inventory and inventory["digest"] == self._shared.plan.get("inventory_digest"):
             report["inventory"] = {**inventory, "packages": None}
         plan = self._channel.exchange(report)
-        log.on_change("controller", "reporting; the checks are paused" if plan.paused else "reporting")
+        log.on_change("controller", "reporting; the checks are paused" if plan.get("paused") else "reporting")
         self._shared.set_plan(plan)
-        self._listeners.follow(plan.borrow)
-        is_forgotten = inventory and inventory["digest"] != plan.inventory_digest  # the controller has restarted
+        self._listeners.follow(tuple(map(tuple, plan.get("borrow", ()))))
+        is_forgotten = inventory and inventory["digest"] != plan.get("inventory_digest")  # the controller has restarted
         if is_forgotten or self._listeners.ports != report["worker_ports"]:
             self._shared.news.set()

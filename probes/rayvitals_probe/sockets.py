@@ -14,6 +14,8 @@ from collections.abc import Container, Sequence
 
 ANY_PORT = (0,) * 50  # that many draws
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+# Where clouds serve instance credentials. The policy refuses such addresses, but a name may lead to one.
+FORBIDDEN = ("169.254.", "::ffff:169.254.", "fe8", "fe9", "fea", "feb", "fd00:ec2:", "100.100.100.200")
 
 
 def _family(address: str) -> socket.AddressFamily:

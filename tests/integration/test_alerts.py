@@ -4,26 +4,27 @@ import json
 
 import pytest
 
+from rayvitals.checks import registry
 from rayvitals.model import reasons
-from rayvitals.model.conditions import Condition, Severity
-from rayvitals.model.reasons.catalogue import CATALOGUE
+from rayvitals.model.conditions import Severity
 from support.prometheus import Monitoring, needs_prometheus, promtool
 
 pytestmark = needs_prometheus
 
 MINUTES = 65
 DAY = 86400
-REASONS = {reason.name: reason for reason in CATALOGUE}
+REASONS = {reason.name: reason for reason in registry.REASONS}
+CONDITION_OF = {reason.name: condition for condition in registry.CONDITIONS for reason in condition.reasons}
 ALERT_OF = {
-    Condition.DNS: "DNSFailing",
-    Condition.PEERS: "PeersUnreachable",
-    Condition.IMAGES: "ImagesDiffer",
-    Condition.PACKAGES: "PackagesDiffer",
-    Condition.CODE: "CodeDiffers",
-    Condition.SCRATCH: "ScratchUnavailable",
-    Condition.DATA: "DataInaccessible",
-    Condition.PROCESSES: "ProcessesFailing",
-    Condition.SPEC: "SpecInvalid",
+    "DNSResolvable": "DNSFailing",
+    "PeersReachable": "PeersUnreachable",
+    "ImagesConsistent": "ImagesDiffer",
+    "PackagesConsistent": "PackagesDiffer",
+    "CodeConsistent": "CodeDiffers",
+    "ScratchAvailable": "ScratchUnavailable",
+    "DataAccessible": "DataInaccessible",
+    "ProcessesHealthy": "ProcessesFailing",
+    "SpecValid": "SpecInvalid",
 }
 
 
@@ -54,7 +55,7 @@ class Process:
 
     def finds(self, name, **more):
         reason = REASONS[name]
-        labels = {"condition": reason.condition, "reason": name, "severity": reason.severity}
+        labels = {"condition": CONDITION_OF.get(name), "reason": name, "severity": reason.severity}
         return self.of_ray("findings", 1, **labels | more)
 
     def probes(self, state, count=1, **more):
@@ -117,9 +118,9 @@ def test_every_error_fires_exactly_one_alert_and_only_warnings_of_a_full_disk_fi
     of_warning["ScratchFillingUp"] = "ScratchFillingUp"
     controller, expected = Process(), []
     for name, reason in REASONS.items():
-        if reason.condition and reason.severity.is_fault:
+        if name in CONDITION_OF and reason.severity.is_fault:
             controller.finds(name, ray=name)
-            alert = ALERT_OF[reason.condition] if reason.severity is Severity.ERROR else of_warning.get(name)
+            alert = ALERT_OF[CONDITION_OF[name]] if reason.severity is Severity.ERROR else of_warning.get(name)
             expected += [firing(alert, name, name)] if alert else []
     controller.finds("ScratchFull", ray="its-pod-has-died", severity="warning")
     play([controller], {0: [], 30: expected})
@@ -154,10 +155,10 @@ def test_one_fault_fires_one_alert(play):
             if symptom == "silent":
                 controller.probes(symptom, ray=ray)
             elif symptom == reasons.NO_ENDPOINTS.name:
-                controller.finds(symptom, ray=ray, condition=Condition.DNS)
+                controller.finds(symptom, ray=ray, condition="DNSResolvable")
             else:
                 controller.finds(symptom, ray=ray)
-        alert = cause if cause == "ScratchFillingUp" else ALERT_OF[REASONS[cause].condition]
+        alert = cause if cause == "ScratchFillingUp" else ALERT_OF[CONDITION_OF[cause]]
         expected.append(firing(alert, ray, cause))
     play([controller], {30: expected})
 

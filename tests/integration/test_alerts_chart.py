@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from harness.loopback_operator import CHART
-from rayvitals.model.reasons.catalogue import CATALOGUE
+from rayvitals.checks.registry import CONDITIONS
+from rayvitals.model.reasons import GENERAL
 from sandbox import SandboxError
 from sandbox.processes import REPOSITORY
 from support.prometheus import Monitoring
@@ -20,7 +21,7 @@ def reasons_of(name, chosen="any"):
     alert = SOURCE[name]
     if "probes" in alert:
         return {alert["probes"]}
-    own = [each for each in CATALOGUE if each.condition in (alert["condition"], None)]
+    own = [*CONDITIONS[CONDITIONS.index(alert["condition"])].reasons, *GENERAL.reasons]
     severity = "warning" if "warnings" in alert else "error"
     possible = {
         each.name for each in own if each.severity == severity and each.name in alert.get("warnings", each.name)

@@ -18,8 +18,8 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     import dashboard
     from dashboard import health
 
-BOARD = json.loads(dashboard.render())
-PANELS = {panel["title"]: panel for panel in BOARD["panels"] if panel["type"] != "row"}
+DASHBOARD = json.loads(dashboard.render())
+PANELS = {panel["title"]: panel for panel in DASHBOARD["panels"] if panel["type"] != "row"}
 NEEDS_GROWTH = "Time until full"  # a forecast takes 40 s of it
 NAMESPACE = "monitored"
 
@@ -29,7 +29,7 @@ def test_the_chart_s_dashboard_is_current():
 
 
 def test_the_panels_tile_the_grid_and_differ_in_title():
-    boxes = [panel["gridPos"] for panel in BOARD["panels"]]
+    boxes = [panel["gridPos"] for panel in DASHBOARD["panels"]]
     cells = [(b["x"] + x, b["y"] + y) for b in boxes for x in range(b["w"]) for y in range(b["h"])]
     assert sorted(cells) == [(x, y) for x in range(24) for y in range(len(cells) // 24)]
     assert len(PANELS) == len(boxes) - len(dashboard.ROWS)
@@ -96,7 +96,7 @@ def test_every_query_has_data_with_the_labels_that_its_panel_shows(ray, promethe
 @needs_prometheus
 def test_the_variables_offer_the_ray_cluster_and_not_the_operator_s_namespace(ray, prometheus):
     offered = {}
-    for variable in BOARD["templating"]["list"][1:]:
+    for variable in DASHBOARD["templating"]["list"][1:]:
         series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
         offered[variable["name"]] = prometheus.api(f"label/{label}/values", **{"match[]": filled_in(series)})
     assert NAMESPACE in offered["namespace"]

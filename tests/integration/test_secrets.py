@@ -7,7 +7,6 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.loopback_ray import LoopbackRay
-from rayvitals_probe.settings import Plan
 from sandbox import wait_for
 from support import live_probe
 
@@ -102,7 +101,7 @@ def test_the_live_view_keeps_the_raylet_s_secrets_out_of_its_report_and_log(tmp_
     )
     with live_probe.raylet_view(tmp_path, flags, VARIABLES) as view:
         install_from_a_url(live_probe.site_packages(tmp_path))
-        report = live_probe.report_of(view, Plan(), lambda report: report["inventory"])
+        report = live_probe.report_of(view, {}, lambda report: report["inventory"])
     log = capsys.readouterr().out
     assert json.loads(report)["inventory"]["packages"]["private"] == "1.0"
     assert "https_proxy is set" in log

@@ -4,16 +4,14 @@ import contextlib
 import json
 import subprocess
 
-from harness.builders import NOW, Cluster
+from harness.builders import Cluster
 from rayvitals.checks.data.planner import DataPlanner
+from rayvitals.checks.data.sections import Data
 from rayvitals.model import reasons
-from rayvitals.model.conditions import Condition
 from rayvitals.model.policy import Policy
-from rayvitals.protocol.sections.data import Data
-from rayvitals_probe.checks.data import DataCheck
+from rayvitals_probe.checks.data import DataObserver, DataPlan
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.container.rootfs import Root
-from rayvitals_probe.settings import Plan
 from sandbox import wait_for
 
 
@@ -36,17 +34,17 @@ class DataProbes:
         self.cluster = Cluster(workers=len(pod_views) - 1).annotated(annotations)
         assert self.cluster.state().policy != Policy()
         self.views = dict(zip(self.cluster.pods, pod_views, strict=True))
-        self.checks = {name: DataCheck() for name in self.views}
+        self.checks = {name: DataObserver() for name in self.views}
         self.said = []  # every report and log line
         self.outcomes = []
 
     def round(self):
         for name, view in self.views.items():
-            orders = DataPlanner(self.cluster.state()).plan(self.cluster.pods[name], None, NOW)
-            observation = self.checks[name](view, Plan(data=json.loads(orders.model_dump_json())))
+            orders = DataPlanner(self.cluster.state()).plan(self.cluster.pods[name])
+            observation = self.checks[name](view, DataPlan(data=json.loads(orders.model_dump_json())))
             self.said.append(json.dumps(observation))
             self.cluster.report(name, data=Data.model_validate_json(json.dumps(observation.facts)))
-            self.outcomes.append(self.cluster.outcome(Condition.DATA))
+            self.outcomes.append(self.cluster.outcome("DataAccessible"))
         return self.outcomes[-1]
 
     def run_until(self, what, check):
@@ -60,7 +58,7 @@ class DataProbes:
             return True
 
         self.run_until(reason, is_reached)
-        return self.cluster.message(Condition.DATA)
+        return self.cluster.message("DataAccessible")
 
     def faults_so_far(self):
         return {outcome[1:] for outcome in self.outcomes if outcome[0].value == "False"}
@@ -69,7 +67,7 @@ class DataProbes:
         """Each fault's reason and detail, once every pod has looked at every location."""
 
         def findings():
-            return self.cluster.verdicts()[Condition.DATA].findings
+            return self.cluster.verdicts()["DataAccessible"].findings
 
         self.run_until("every answer", lambda: not any(each.reason == reasons.DATA_PENDING for each in findings()))
         return {(each.reason.name, each.detail) for each in findings() if each.reason != reasons.DATA_ACCESSIBLE}

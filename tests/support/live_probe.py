@@ -9,7 +9,7 @@ import venv
 from rayvitals_probe import main
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.listener import WorkerPortListeners
-from rayvitals_probe.observers import SharedState
+from rayvitals_probe.observers import Pod, SharedState
 from rayvitals_probe.reporter import Reporter
 from sandbox import RAY_VERSION, wait_for
 
@@ -52,12 +52,12 @@ class _Line:
 
 def report_of(view, plan, is_done):
     """Runs rounds until `is_done(report)`, and returns that report as it would be sent. The log goes to stdout."""
-    shared, line, checks = SharedState(plan), _Line(plan), main.checks(lambda: view, ())
+    shared, line, checks = SharedState(plan), _Line(plan), main.observers(Pod(lambda: view, ()))
     reporter = Reporter(shared, line, 40001, WorkerPortListeners(()))
 
     def one_round():
         for check in checks:
-            shared.publish(check.section, check.observe(plan))
+            shared.publish(check.section, check.observe(check.part_of(plan)))
         reporter.deliver()
         return is_done(json.loads(line.sent))
 

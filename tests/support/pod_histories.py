@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from harness.builders import NOW, Cluster
 from rayvitals.checks.common.state import Departed
+from rayvitals.checks.processes.sections import Limits
 from rayvitals.objects import pods
-from rayvitals.protocol.sections.limits import Limits
 from support import specs
 
 PROCESSES = "ProcessesHealthy"

@@ -1,12 +1,14 @@
 import json
 import re
+import sys
 import tomllib
 
 import pytest
 import yaml
 
 import reference
-from rayvitals.model import reasons
+from rayvitals.checks.registry import REASONS
+from rayvitals.model.conditions import Reason
 from rayvitals.model.policy import ANNOTATIONS, Policy
 from sandbox.processes import REPOSITORY
 
@@ -23,7 +25,8 @@ def test_every_link_between_pages_leads_to_a_file_and_a_heading():
 
     broken = []
     for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
@@ -44,5 +47,6 @@ def test_the_chart_and_the_package_have_one_version():
 
 
 def test_no_reason_shares_its_name_or_its_constant_with_another():
-    exported = [value for value in vars(reasons).values() if isinstance(value, reasons.Reason)]
-    assert len({reason.name for reason in exported}) == len(reasons.CATALOGUE)
+    modules = [module for name, module in sys.modules.items() if re.fullmatch(r"rayvitals\..*\.reasons", name)]
+    exported = [value for module in modules for value in vars(module).values() if isinstance(value, Reason)]
+    assert len({reason.name for reason in exported}) == len(REASONS)

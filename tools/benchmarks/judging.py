@@ -33,7 +33,7 @@ def timed(cluster):
 def run():
     cluster = build()
     say(f"healthy: {timed(cluster)}")
-    cluster.inventory("w7", digest="other", packages=cluster.reports["w7"].report.inventory.packages | {"numpy": "1.0"})
+    cluster.inventory("w7", digest="other", packages=cluster.facts("w7", "inventory").packages | {"numpy": "1.0"})
     say(f"one pod's package differs: {timed(cluster)}")
     say(f"and a node is cut off: {timed(cluster.block(lambda source, peer, _: 'node9' in (source.node, peer.node)))}")
     say(f"and every path is blocked: {timed(cluster.block(lambda *_: True))}")

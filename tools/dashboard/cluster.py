@@ -2,7 +2,7 @@
 
 from dashboard import health
 from dashboard.panels import Column, graph, listing, timeline, words
-from rayvitals.model.reasons.catalogue import CATALOGUE
+from rayvitals.checks.registry import REASONS
 
 CHOSEN = 'namespace="$namespace", ray_io_cluster="$ray_io_cluster"'
 LIMITS = (
@@ -18,7 +18,7 @@ def _of(name):
 
 def _findings():
     """Labels hold no message, so the remedy is looked up from a copy of the reason."""
-    remedies = {each.name: (each.remedy or each.meaning,) for each in CATALOGUE if each.severity.is_fault}
+    remedies = {each.name: (each.remedy or each.meaning,) for each in REASONS if each.severity.is_fault}
     style = {"mappings": words(remedies), "custom.inspect": True, "custom.minWidth": 600}
     findings = f"max by (severity, condition, reason) ({_of('findings')})"
     return listing(
@@ -41,7 +41,7 @@ def panels():
         "OK and Warning are True, and Failing is False. In a gap, the cluster or the controller was not there.",
         {
             "Healthy": health.state("", CHOSEN),
-            "{{condition}}": health.state("condition", CHOSEN, 'condition!="Healthy"'),
+            "{{condition}}": health.state("condition", CHOSEN, 'condition!="Healthy"', unknown='condition!=""'),
         },
         health.STATES,
         height=10,

@@ -20,15 +20,18 @@ FINDING = {
 }
 
 
-def state(by, *matchers):
-    """The worst state among the matching conditions. One with a warning is True, so that takes the findings."""
+def state(by, *matchers, unknown='condition="Healthy"'):
+    """The worst state among the matching conditions. One with a warning is True, so that takes the findings.
+
+    Only the `unknown` conditions count when they are Unknown: a check that an old probe lacks must not grey a cluster.
+    """
 
     def series(name, matcher):
         return f"rayvitals_{name}{{{', '.join((*matchers, matcher))}}}"
 
     terms = [
         series("condition", 'status="false"') + f" * {FAILING}",
-        series("condition", 'status="unknown"') + f" * {UNKNOWN}",
+        series("condition", f'status="unknown", {unknown}') + f" * {UNKNOWN}",
         series("findings", 'severity="warning"') + " > bool 0",
     ]
     return f"max by ({by}) (\n  " + "\n  or ".join(terms) + "\n)"

@@ -2,20 +2,21 @@
 
 import dataclasses
 
+from rayvitals.checks.code.sections import Code
 from rayvitals.checks.common.state import ClusterState, Departed, Received
-from rayvitals.checks.planner import Planner, gcs_targets, offered_by
+from rayvitals.checks.network.planner import gcs_targets, offered_by
+from rayvitals.checks.network.sections import Edge, Hostname, Lookup, NetworkSetup
+from rayvitals.checks.packages.sections import Inventory
+from rayvitals.checks.planner import Planner
+from rayvitals.checks.processes.sections import Gauge, Limits
+from rayvitals.checks.registry import CONDITIONS, SECTIONS
+from rayvitals.checks.scratch.sections import Disk, Scratch
 from rayvitals.checks.verdicts import judge_cluster
-from rayvitals.model.conditions import Condition
 from rayvitals.model.policy import Policy
 from rayvitals.objects.clusters import HeadService
 from rayvitals.objects.pods import Member, Sidecar
 from rayvitals.objects.raypod import RaySettings
 from rayvitals.protocol.report import Report
-from rayvitals.protocol.sections.code import Code
-from rayvitals.protocol.sections.limits import Gauge, Limits
-from rayvitals.protocol.sections.network import Edge, Hostname, Lookup, NetworkSetup
-from rayvitals.protocol.sections.packages import Inventory
-from rayvitals.protocol.sections.scratch import Disk, Scratch
 
 NOW = 1_000_000.0
 HEAD_NAME = "demo-head-svc.default.svc.cluster.local"
@@ -27,6 +28,20 @@ LIMITS = Limits(view="live", gauges=[Gauge(of="raylet", used=120, limit=65536)],
 
 def disk(role="temp", path="/tmp/ray", used=10, capacity=100 * GIB, **fields):
     return Disk(role=role, path=path, capacity=capacity, available=capacity * (100 - used) // 100, **fields)
+
+
+SECTION = {section.key: section for section in SECTIONS}
+
+
+def changed(report, **fields):
+    """Sections are given by their keys, like any other field."""
+    sections = {SECTION[key]: fields.pop(key) for key in SECTION.keys() & fields}
+    return report.model_copy(update=fields).with_sections(sections)
+
+
+def as_sent(report):
+    sections = {key.key: key.adapter.dump_python(facts, mode="json") for key, facts in report.sections.items()}
+    return report.model_dump(mode="json", exclude={"sections", "malformed"}) | sections
 
 
 def edge_to(target, **fields):
@@ -63,15 +78,13 @@ class Cluster:
             sidecar=Sidecar(ca="ca"),
         )
         self.pods[name] = dataclasses.replace(member, **fields)
-        report = Report(
-            protocol=1,
-            machine="x86_64",
-            listener_port=40000 + number,
+        report = changed(
+            Report.read({"protocol": 1, "machine": "x86_64", "listener_port": 40000 + number}, ()),
             worker_ports=(10002, 19999),
             clock_offset=0.0,
             hostname=Hostname(outcome="ok", addresses=self.pods[name].addresses),
             wiring=NetworkSetup(raylet_ports=(35001, 35002), advertised=member.addresses[0], interfaces=("lo", "eth0")),
-            lookups=[Lookup(name=HEAD_NAME, outcome="ok", addresses=[HEAD_ADDRESS])],
+            lookups=(Lookup(name=HEAD_NAME, outcome="ok", addresses=[HEAD_ADDRESS]),),
             inventory=Inventory(view="live", python="3.11.9", digest="digest", packages=PACKAGES),
             code=Code(view="live"),
             limits=LIMITS,
@@ -85,7 +98,7 @@ class Cluster:
         planner = Planner(self.state())
         for name, (report, _) in self.reports.items():
             source = self.pods[name]
-            targets = planner.plan(source, report, NOW).targets
+            targets = planner.plan(source, report, NOW)["targets"]
             edges = (edge_to(to, outcome=outcome(source, self.pods[to.peer], to), lasted=600) for to in targets)
             self.report(name, edges=tuple(edges))
         return self
@@ -97,7 +110,7 @@ class Cluster:
         return self
 
     def wiring(self, name, **fields):
-        return self.report(name, wiring=self.reports[name].report.wiring.model_copy(update=fields))
+        return self.report(name, wiring=self.facts(name, "wiring").model_copy(update=fields))
 
     def pod(self, name, **fields):
         self.pods[name] = dataclasses.replace(self.pods[name], **fields)
@@ -108,8 +121,11 @@ class Cluster:
 
     def report(self, name, **fields):
         report, at = self.reports[name]
-        self.reports[name] = Received(report.model_copy(update=fields), at)
+        self.reports[name] = Received(changed(report, **fields), at)
         return self
+
+    def facts(self, name, section):
+        return self.reports[name].report[SECTION[section]]
 
     def reported(self, name, seconds_ago):
         self.reports[name] = self.reports[name]._replace(at=NOW - seconds_ago)
@@ -127,7 +143,7 @@ class Cluster:
         return self
 
     def inventory(self, name, **fields):
-        return self.report(name, inventory=self.reports[name].report.inventory.model_copy(update=fields))
+        return self.report(name, inventory=self.facts(name, "inventory").model_copy(update=fields))
 
     def packages(self, name, changes):
         """None uninstalls."""
@@ -145,7 +161,7 @@ class Cluster:
         """Sets the outcome of all the source's edges to the peer's GCS, or to the rest of the peer."""
         targets = gcs_targets(self.state()) if gcs else offered_by(self.pods[peer], self.reports[peer].report)
         edges = [edge_to(target, outcome=outcome, lasted=lasted) for target in targets]
-        others = [each for each in self.reports[source].report.edges if (each.peer, each.is_to_gcs) != (peer, gcs)]
+        others = [each for each in self.facts(source, "edges") if (each.peer, each.is_to_gcs) != (peer, gcs)]
         return self.report(source, edges=(*others, *edges))
 
     def died(self, name):
@@ -156,7 +172,7 @@ class Cluster:
         return self.set(policy=Policy.from_annotations({f"rayvitals.io/{k}": v for k, v in annotations.items()}))
 
     def was(self, status):
-        return self.set(previous=dict.fromkeys(Condition, status))
+        return self.set(previous=dict.fromkeys(CONDITIONS, status))
 
     def set(self, **fields):
         self.fields |= fields

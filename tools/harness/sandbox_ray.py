@@ -9,10 +9,10 @@ from datetime import datetime
 
 from harness.diagnosis import CHECKED, Diagnosis, name_of
 from harness.wheels import empty_wheel
-from rayvitals.model.reasons import CATALOGUE
+from rayvitals.checks.registry import REASONS
 from sandbox import manifests, wait_for
 
-FAULTS = {reason.name for reason in CATALOGUE if reason.severity.is_fault}
+FAULTS = {reason.name for reason in REASONS if reason.severity.is_fault}
 METRICS = "/api/v1/namespaces/rayvitals/services/rayvitals-controller:metrics/proxy/metrics"
 
 TASK = """

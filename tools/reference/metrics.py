@@ -23,7 +23,7 @@ def render():
         own.append((code(name), family.type, components, code(*metric._labelnames), family.documentation))
     return page(
         "Metrics",
-        "operator/rayvitals/controller/metrics.py and serving/telemetry.py",
+        "each check's figures, controller/metrics.py and serving/telemetry.py",
         "Both processes serve `/metrics` on port 8080. [Monitoring](monitoring.md) has the alerts and dashboard.",
         CLUSTERS,
         table(("Metric", "Labels", "Meaning"), of_clusters),

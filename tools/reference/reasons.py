@@ -1,5 +1,6 @@
-from rayvitals.model.conditions import Condition, Severity
-from rayvitals.model.reasons import CATALOGUE
+from rayvitals.checks.registry import CONDITIONS
+from rayvitals.model.conditions import Severity
+from rayvitals.model.reasons import GENERAL
 from reference.markdown import code, page, table
 
 INTRODUCTION = """\
@@ -11,7 +12,7 @@ EFFECTS = {Severity.ERROR: "False", Severity.UNKNOWN: "Unknown", Severity.WARNIN
 
 def render():
     parts = []
-    for condition in [*Condition, None]:
-        rows = [(code(r.name), EFFECTS[r.severity], r.meaning, r.remedy) for r in CATALOGUE if r.condition == condition]
-        parts += [f"## {condition or 'Any condition'}", table(("Reason", "Status", "Meaning", "What to do"), rows)]
-    return page("Reasons", "operator/rayvitals/model/reasons/", INTRODUCTION, *parts)
+    for title, catalogue in [*((condition, condition) for condition in CONDITIONS), ("Any condition", GENERAL)]:
+        rows = [(code(r.name), EFFECTS[r.severity], r.meaning, r.remedy) for r in catalogue.reasons]
+        parts += [f"## {title}", table(("Reason", "Status", "Meaning", "What to do"), rows)]
+    return page("Reasons", "each check's reasons.py and from model/reasons.py", INTRODUCTION, *parts)

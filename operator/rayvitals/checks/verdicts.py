@@ -1,60 +1,55 @@
 """Runs the judges, and applies the rules that all conditions share."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
 
-from rayvitals.checks import code, data, images, packages, probes, processes, scratch, spec
+from rayvitals.checks.common import unobserved
+from rayvitals.checks.common.check import Check, OnError, reraise
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.network import dns, peers
+from rayvitals.checks.registry import CHECKS
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition, Severity, Status
 from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.text import few
-
-# A judge yields what is wrong, what it could not see, and last what to say if there is neither.
-Judge = Callable[[ClusterState], Iterable[Finding]]
-
-JUDGES: dict[Condition, Judge] = {
-    Condition.PROBES: probes.judge,
-    Condition.DNS: dns.judge,
-    Condition.PEERS: peers.judge,
-    Condition.IMAGES: images.judge,
-    Condition.PACKAGES: packages.judge,
-    Condition.CODE: code.judge,
-    Condition.SCRATCH: scratch.judge,
-    Condition.DATA: data.judge,
-    Condition.PROCESSES: processes.judge,
-    Condition.SPEC: spec.judge,
-}
-NEEDS_NO_PROBE = {Condition.IMAGES}
-
-# These keep a condition from becoming True, but do not unsettle one that is: autoscaling is quiet.
-PASSING = (reasons.STARTING, reasons.CONFIRMING)
+from rayvitals.model.timing import Debounce
 
 
-def judge_cluster(state: ClusterState) -> list[Verdict]:
-    found = {condition: _findings(state, condition) for condition in JUDGES}
+def judge_cluster(state: ClusterState, on_error: OnError = reraise) -> list[Verdict]:
+    """Healthy comes first."""
+    found: dict[Condition, list[Finding]] = {}
+    for check in CHECKS:
+        if state.on_kubernetes or check.needs == "probes":
+            try:
+                found[check.condition] = _findings(check.scope(state), check)
+            except Exception as error:
+                on_error(check.condition, error)
+                found[check.condition] = [internal_error(check.condition, error)]
     is_pending = any(pod.started_at is None and not pod.terminating and not pod.dead for pod in state.pods)
-    if is_pending or any(finding.reason == reasons.STARTING for findings in found.values() for finding in findings):
+    if is_pending or any(finding.reason is reasons.STARTING for findings in found.values() for finding in findings):
         caveat = Finding.of(reasons.REPORTING, f"{reasons.REPORTING.meaning}. {reasons.SOME_UNCHECKED}")
-        found[Condition.PROBES] = [caveat if f.reason == reasons.REPORTING else f for f in found[Condition.PROBES]]
-    verdicts = [_conclude(state, condition, findings) for condition, findings in found.items()]
-    return [summary(verdicts), *verdicts]
+        found[reasons.PROBES] = [caveat if f.reason is reasons.REPORTING else f for f in found[reasons.PROBES]]
+    return with_summary(state, [_conclude(state, condition, findings) for condition, findings in found.items()])
 
 
-def judge_condition(state: ClusterState, condition: Condition) -> Verdict:
-    return _conclude(state, condition, _findings(state, condition))
+def internal_error(subject: str, error: Exception) -> Finding:
+    """Only the exception's class is told: its words may quote a report, or change each time."""
+    detail = f"{subject} could not be judged, because of a bug in rayvitals ({type(error).__name__})"
+    return Finding.of(reasons.INTERNAL_ERROR, detail)
 
 
-def _findings(state: ClusterState, condition: Condition) -> list[Finding]:
-    if condition is Condition.SPEC:  # it needs no pod, and may be why there is none
-        return list(JUDGES[condition](state))
+def _findings(state: ClusterState, check: Check) -> list[Finding]:
+    if check.needs == "spec":  # it may be why there is no pod
+        return list(check.judge(state))
     if state.suspended:
         return [Finding.of(reasons.SUSPENDED)]
-    if state.paused and condition not in NEEDS_NO_PROBE:
-        from_the_api = JUDGES[condition](dataclasses.replace(state, reports={}))
+    if state.paused and check.needs == "probes":
+        from_the_api = check.judge(dataclasses.replace(state, reports={}))
         return [Finding.of(reasons.PROBES_PAUSED), *(f for f in from_the_api if f.severity.is_fault)]
-    findings = list(dict.fromkeys(JUDGES[condition](state)))
+    explained, unread = unobserved.unread(state, check)
+    findings = list(dict.fromkeys(check.judge(dataclasses.replace(state, explained=explained) if explained else state)))
+    # A check with nothing to do misses no pod. Only a judge that is told of no explanation shows whether it would.
+    if unread and any(finding.reason is not reasons.NOT_CONFIGURED for finding in check.judge(state)):
+        # What lasts leads, so that a condition's reason does not change whenever a worker starts.
+        findings = sorted([*findings, *unread], key=lambda f: f.reason in reasons.TRANSIENT)
     if state.head is None:
         return [Finding.of(reasons.NO_HEAD), *findings]
     if state.head.id not in state.members:
@@ -66,16 +61,45 @@ def _is_silenced(state: ClusterState, finding: Finding) -> bool:
     return finding.severity.is_fault and finding.reason.name in state.policy.ignore
 
 
+def _without_transient(state: ClusterState, condition: Condition, findings: list[Finding]) -> list[Finding]:
+    was_true = state.previous.get(condition) is Status.TRUE
+    return [finding for finding in findings if not (was_true and finding.reason in reasons.TRANSIENT)]
+
+
 def _conclude(state: ClusterState, condition: Condition, findings: list[Finding]) -> Verdict:
-    if state.previous.get(condition) is Status.TRUE:
-        findings = [finding for finding in findings if finding.reason not in PASSING]
+    findings = _without_transient(state, condition, findings)
     if silenced := [finding.reason.name for finding in findings if _is_silenced(state, finding)]:
         rest = [f for f in findings if f.severity is not Severity.OK and not _is_silenced(state, f)]
-        findings = [*rest, Finding.of(reasons.FINDINGS_IGNORED, f"rayvitals.io/ignore silences {few(silenced)}")]
+        findings = [*rest, Finding.of(reasons.FINDINGS_IGNORED, f"{state.terms.option}ignore silences {few(silenced)}")]
+    if not state.on_kubernetes:
+        findings = [each.model_copy(update={"own_fix": each.reason.standalone_remedy}) for each in findings]
     return Verdict.of(condition, findings)
 
 
-def summary(verdicts: list[Verdict]) -> Verdict:
-    findings = [finding for verdict in verdicts for finding in verdict.findings]
-    concerns = [f for f in findings if f.severity is not Severity.OK or f.reason == reasons.FINDINGS_IGNORED]
-    return Verdict.of(Condition.HEALTHY, [*concerns, Finding.of(reasons.ALL_PASSED)])
+def with_summary(state: ClusterState, verdicts: list[Verdict]) -> list[Verdict]:
+    concerns, uncovered = [], []
+    for verdict in verdicts:
+        for finding in verdict.findings:
+            if finding.reason in reasons.OUT_OF_REACH:
+                uncovered.append(f"{verdict.condition} ({finding.reason.name})")
+            elif finding.severity is not Severity.OK or finding.reason is reasons.FINDINGS_IGNORED:
+                concerns.append(finding)
+    findings = [*_without_transient(state, reasons.HEALTHY, concerns), Finding.of(reasons.ALL_PASSED)]
+    return [dataclasses.replace(Verdict.of(reasons.HEALTHY, findings), uncovered=few(uncovered)), *verdicts]
+
+
+class Debouncer:
+    """One for each cluster. For the checks that ask for it, it delays a change from one False to another."""
+
+    def __init__(self) -> None:
+        self._told: dict[Condition, Debounce[Verdict]] = {}
+
+    def apply(self, state: ClusterState, verdicts: list[Verdict]) -> list[Verdict]:
+        by_condition = {verdict.condition: verdict for verdict in verdicts[1:]}
+        for check in CHECKS:
+            if check.debounce:
+                new = by_condition[check.condition]
+                told = self._told.setdefault(check.condition, Debounce(check.debounce, new))
+                is_reworded = told.value.status is new.status is Status.FALSE and told.value.message != new.message
+                by_condition[check.condition] = told.offer(new, state.now, needs_confirming=is_reworded)
+        return with_summary(state, list(by_condition.values()))

@@ -4,11 +4,10 @@ import json
 from collections import ChainMap, defaultdict
 from typing import NamedTuple
 
-from rayvitals.cli.terminal import Paint
 from rayvitals.manifests import Manifest
 from rayvitals.model import text
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Severity
+from rayvitals.model.conditions import Paint, Severity
 from rayvitals.model.finding import Finding
 from rayvitals.objects.netpolicy import NetworkPolicy
 from rayvitals.rules import review

@@ -3,11 +3,12 @@
 import textwrap
 from collections.abc import Iterator
 
-from rayvitals.cli.terminal import Paint
+from rayvitals.checks.registry import CONDITIONS
 from rayvitals.model import text
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Condition, Severity
+from rayvitals.model.conditions import Paint, Severity
 from rayvitals.model.finding import Finding, Verdict
+from rayvitals.model.reasons import HEALTHY, OUT_OF_REACH
 
 MARKS = {Severity.OK: "√", Severity.WARNING: "‼", Severity.ERROR: "×", Severity.UNKNOWN: "?"}  # noqa: RUF001
 IN_A_WORD = {
@@ -16,20 +17,25 @@ IN_A_WORD = {
     Severity.ERROR: "failing",
     Severity.UNKNOWN: "unknown",
 }
-NAME_WIDTH = max(map(len, Condition))
+NAME_WIDTH = max(map(len, CONDITIONS))
 INDENT = " " * 4
 
 
 def checks(verdicts: list[Verdict]) -> list[Verdict]:
-    return [verdict for verdict in verdicts if verdict.condition is not Condition.HEALTHY]
+    return [verdict for verdict in verdicts if verdict.condition is not HEALTHY]
 
 
 def concerns(verdict: Verdict) -> list[Finding]:
     return [finding for finding in verdict.findings if finding.severity is not Severity.OK]
 
 
+def counted(verdicts: list[Verdict]) -> list[Verdict]:
+    return [verdict for verdict in verdicts if verdict.worst.reason not in OUT_OF_REACH]
+
+
 def severity(verdicts: list[Verdict]) -> Severity:
-    return min((verdict.worst.severity for verdict in verdicts), key=list(Severity).index, default=Severity.UNKNOWN)
+    found = (verdict.worst.severity for verdict in counted(verdicts))
+    return min(found, key=list(Severity).index, default=Severity.UNKNOWN)
 
 
 def as_text(title: str, verdicts: list[Verdict], paint: Paint, width: int) -> str:
@@ -46,7 +52,7 @@ def as_text(title: str, verdicts: list[Verdict], paint: Paint, width: int) -> st
             told.add(finding)
         if verdict.also:
             lines.append(f"{INDENT}also: {verdict.also}")
-    return "\n".join([*lines, "", _tally(checks(verdicts), paint)])
+    return "\n".join([*lines, "", _tally(verdicts, paint)])
 
 
 def _explained(finding: Finding, width: int, *, is_first: bool) -> Iterator[str]:
@@ -64,9 +70,11 @@ def _explained(finding: Finding, width: int, *, is_first: bool) -> Iterator[str]
 
 
 def _tally(verdicts: list[Verdict], paint: Paint) -> str:
-    found = [verdict.worst.severity for verdict in verdicts]
+    found = [verdict.worst.severity for verdict in counted(checks(verdicts))]
     words = {Severity.ERROR: "failed", Severity.UNKNOWN: "unknown", Severity.WARNING: "warned", Severity.OK: "passed"}
     counts = ", ".join(f"{found.count(each)} {word}" for each, word in words.items() if each in found)
+    if uncovered := len(checks(verdicts)) - len(found):
+        counts += f", {uncovered} not covered"
     worst = severity(verdicts)
     return f"{paint(IN_A_WORD[worst].capitalize(), worst)}: {counts}."
 

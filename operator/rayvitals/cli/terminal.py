@@ -3,12 +3,9 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
 from typing import TextIO
 
-from rayvitals.model.conditions import Severity
-
-Paint = Callable[[str, Severity], str]
+from rayvitals.model.conditions import Paint, Severity
 
 _COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.UNKNOWN: "1;36", Severity.OK: "32"}
 

@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime
 
+from rayvitals.checks.registry import CONDITIONS
 from rayvitals.model import text
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Condition, Status
 from rayvitals.model.finding import Verdict
+from rayvitals.model.reasons import SPEC
 from rayvitals.objects.clusters import RayCluster
 
 MAX_EVENT_MESSAGE = 1024
@@ -22,7 +24,7 @@ def _by_type(conditions: list[Json]) -> dict[str, Json]:
 
 def statuses(cluster: RayCluster) -> dict[Condition, Status]:
     stored = _by_type(cluster.conditions)
-    return {each: Status(stored[each.type]["status"]) for each in Condition if each.type in stored}
+    return {each: Status(stored[each.type]["status"]) for each in CONDITIONS if each.type in stored}
 
 
 def render(cluster: RayCluster, verdicts: list[Verdict], now: float, stamp: str = "") -> list[Json]:
@@ -35,7 +37,7 @@ def render(cluster: RayCluster, verdicts: list[Verdict], now: float, stamp: str 
                 "type": verdict.condition.type,
                 "status": verdict.status.value,
                 "reason": verdict.worst.reason.name,
-                "message": verdict.message + (stamp if verdict.condition is Condition.SPEC else ""),
+                "message": verdict.message + (stamp if verdict.condition is SPEC else ""),
                 "observedGeneration": cluster.generation,
                 "lastTransitionTime": old["lastTransitionTime"]
                 if old.get("status") == verdict.status

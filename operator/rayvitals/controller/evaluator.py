@@ -1,22 +1,28 @@
 """Judges each cluster when something about it changes, and now and then because time has passed."""
 
 import asyncio
+import contextlib
+import functools
 import logging
 import time
 from typing import NamedTuple
 
-from rayvitals.checks.common.state import REPORT_LIFETIME, ClusterState
+from cachetools import TTLCache
+
+from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.planner import Planner
-from rayvitals.checks.verdicts import judge_cluster
+from rayvitals.checks.registry import CONDITIONS
+from rayvitals.checks.verdicts import Debouncer, internal_error, judge_cluster
 from rayvitals.controller import conditions
 from rayvitals.controller.pacing import Pacer
 from rayvitals.controller.reviewing import Reviewer
 from rayvitals.controller.status import StatusWriter
-from rayvitals.controller.steadying import Steadier
 from rayvitals.controller.store import Store
 from rayvitals.model.conditions import Status
-from rayvitals.model.finding import Verdict
+from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.policy import Policy
+from rayvitals.model.reasons import SPEC
+from rayvitals.model.timing import REPORT_LIFETIME
 from rayvitals.objects import clusters
 from rayvitals.objects.clusters import RayCluster
 from rayvitals.serving import telemetry
@@ -26,6 +32,7 @@ from rayvitals.serving.tls import Identity
 log = logging.getLogger(__name__)
 
 TICK = 0.25
+LOG_INTERVAL = 60.0  # for one bug in one cluster, which every report may trip
 
 
 class Evaluation(NamedTuple):
@@ -41,14 +48,15 @@ class Evaluator:
         self._options = options
         self._identity = identity
         self._pacer = Pacer()
-        self._steadiers: dict[str, Steadier] = {}
+        self._debouncers: dict[str, Debouncer] = {}
         self._reviewers: dict[str, Reviewer] = {}
-        self._warm_up_ends = 0.0
+        self._listening_since = 0.0
+        self._logged: TTLCache[tuple[str, str], bool] = TTLCache(10_000, LOG_INTERVAL)
         self.planners: dict[str, Planner] = {}
         self.evaluations: dict[str, Evaluation] = {}
 
     async def run(self) -> None:
-        self._warm_up_ends = time.monotonic() + REPORT_LIFETIME
+        self._listening_since = time.time()
         while True:
             while self._store.changed:
                 self._pacer.note_change(self._store.changed.pop(), time.monotonic())
@@ -61,15 +69,32 @@ class Evaluator:
         cluster, started, spent = self._store.clusters.get(uid), time.monotonic(), time.thread_time()
         if cluster is None or cluster.deleting:
             self._pacer.forget(uid)
-            for table in (self._steadiers, self._reviewers, self.planners, self.evaluations):
+            for table in (self._debouncers, self._reviewers, self.planners, self.evaluations):
                 table.pop(uid, None)
             return
         try:
             self._evaluate(cluster)
-        except Exception:  # a bug that one cluster trips must not blind the others
-            telemetry.EVALUATION_ERRORS.inc()
-            log.exception("Could not judge a cluster", extra={"cluster": str(cluster)})
+        except Exception as error:  # a bug that one cluster trips must not blind the others
+            self._on_error(cluster, "all", error)
+            with contextlib.suppress(Exception):  # the bug may be in the writing
+                self._disclaim(cluster, error)
         self._pacer.note_evaluation(uid, started, time.thread_time() - spent)
+
+    def _on_error(self, cluster: RayCluster, condition: str, error: Exception) -> None:
+        telemetry.EVALUATION_ERRORS.inc()
+        if (cluster.uid, condition) not in self._logged:
+            self._logged[cluster.uid, condition] = True
+            log.error(
+                "Could not judge a cluster", exc_info=error, extra={"cluster": str(cluster), "condition": condition}
+            )
+
+    def _disclaim(self, cluster: RayCluster, error: Exception) -> None:
+        """Outside any one check, a bug makes every condition Unknown. An old True would be a lie."""
+        verdicts = [Verdict.of(each, [internal_error("The cluster", error)]) for each in CONDITIONS]
+        if last := self.evaluations.get(cluster.uid):
+            self.evaluations[cluster.uid] = last._replace(verdicts=verdicts)
+        if cluster.conditions:  # if not, it may be one that has opted out
+            self._writer.submit(cluster, verdicts, time.time())
 
     def _is_covered(self, cluster: RayCluster, policy: Policy) -> bool:
         label = self._store.inject_label(cluster.namespace)
@@ -79,19 +104,25 @@ class Evaluator:
         uid, policy = cluster.uid, self._policy(cluster)
         is_covered = self._is_covered(cluster, policy)
         state = self._state(cluster, policy, paused=self._options.paused or not is_covered)
-        self.planners[uid] = Planner(state)
+        on_error = functools.partial(self._on_error, cluster)
+        self.planners[uid] = Planner(state, on_error)
         if not is_covered:
             self.evaluations.pop(uid, None)
             self._writer.submit(cluster, [], state.now)
             return
-        verdicts = self._steadiers.setdefault(uid, Steadier()).steady(judge_cluster(state), state.now)
+        verdicts = self._debouncers.setdefault(uid, Debouncer()).apply(state, judge_cluster(state, on_error))
         if uid in self.evaluations or not self._awaits_reports(state, verdicts):
             self.evaluations[uid] = Evaluation(cluster, verdicts, state)
             self._writer.submit(cluster, verdicts, state.now)
 
     def _awaits_reports(self, state: ClusterState, verdicts: list[Verdict]) -> bool:
-        """After a restart, what the last controller wrote is truer than our ignorance, for a while."""
-        if time.monotonic() > self._warm_up_ends or state.paused or state.suspended or not state.previous:
+        """After a restart, what the last controller wrote stands until the probes have had time to report."""
+        if (
+            REPORT_LIFETIME.has_expired(state.now - state.listening_since)
+            or state.paused
+            or state.suspended
+            or not state.previous
+        ):
             return False
         probed = [member for member in state.members.values() if member.sidecar]
         forgotten = any(
@@ -104,12 +135,19 @@ class Evaluator:
         from_owner = self._store.annotations_of_owner(cluster)
         return Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
 
+    def _spec_findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
+        reviewer = self._reviewers.setdefault(cluster.uid, Reviewer(self._store, self._options.default_annotations))
+        try:
+            return reviewer.findings(cluster)
+        except Exception as error:
+            self._on_error(cluster, SPEC, error)
+            return (internal_error(SPEC, error),)
+
     def _state(self, cluster: RayCluster, policy: Policy, *, paused: bool) -> ClusterState:
         store, now = self._store, time.time()
         pods = store.pods.of(cluster.uid)
         last = self.evaluations.get(cluster.uid)
         faults = [fault for verdict in last.verdicts for fault in verdict.faults] if last else []
-        reviewer = self._reviewers.setdefault(cluster.uid, Reviewer(store, self._options.default_annotations))
         return ClusterState(
             now=now,
             pods=pods,
@@ -119,10 +157,11 @@ class Evaluator:
             network_policies=store.network_policies.of(cluster.namespace),
             template_images=cluster.template_images,
             policy=policy,
-            spec_findings=reviewer.findings(cluster),
+            spec_findings=self._spec_findings(cluster),
             previous=conditions.statuses(cluster),
             last_faults=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),
             suspended=cluster.suspended,
             paused=paused,
             ca=self._identity.authority_id,
+            listening_since=self._listening_since,
         )

@@ -1,6 +1,5 @@
 """The controller process."""
 
-import asyncio
 import asyncio.sslproto
 import functools
 import gc

@@ -1,16 +1,23 @@
 """The Ray clusters' series. They are made afresh at each scrape, so they go with their pod or cluster."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from rayvitals.checks import readings
-from rayvitals.checks.readings import Figure
+from rayvitals.checks.common.check import Reading
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import group_by
+from rayvitals.checks.registry import CHECKS
 from rayvitals.controller.evaluator import Evaluation
-from rayvitals.model.conditions import Condition, Status
+from rayvitals.model.conditions import Status
+from rayvitals.model.reasons import HEALTHY
+from rayvitals.model.timing import FIRST_REPORT
+from rayvitals.objects.pods import Member
+from rayvitals.protocol.report import Report
+from rayvitals.serving import telemetry
 
 CLUSTER = ("namespace", "ray_io_cluster")
 
@@ -31,17 +38,7 @@ PROBES = Family(
     "probes", "How many started pods have a probe that is reporting, starting, silent or absent.", ("state",)
 )
 HEAD = Family("has_head", "1 if the cluster has a head pod. Absent while it is suspended, or runs elsewhere.")
-FIGURES: dict[Figure, Family] = {
-    "headroom": Family("scratch_headroom_bytes", "The least room that is left before a limit.", ("limit",)),
-    "headroom_ratio": Family(
-        "scratch_headroom_ratio", "The least room that is left, as a share of the size.", ("limit",)
-    ),
-    "time_to_full": Family(
-        "scratch_time_to_full_seconds", "The soonest that steady growth reaches a limit. Absent with none.", ("limit",)
-    ),
-    "peer_latency": Family("peer_latency_seconds", "The slowest TCP handshake with a peer, in the last round."),
-    "dns_latency": Family("dns_latency_seconds", "The slowest look-up of the head's name, in the last round."),
-}
+FIGURES = {figure: Family(figure.name, figure.meaning, figure.labels) for check in CHECKS for figure in check.figures}
 POD_FIGURES = {figure: family.for_pods() for figure, family in FIGURES.items()}
 FAMILIES = (CONDITION, FINDINGS, EVALUATED, HEAD, PROBES, *FIGURES.values(), *POD_FIGURES.values())
 
@@ -69,14 +66,15 @@ class ClusterMetrics(Collector):
         state = evaluation.state
         if state.paused or state.suspended:
             return
-        yield from ((PROBES, (name,), count) for name, count in readings.coverage(state).items())
+        counts = Counter(_probe_state(state, member) for member in state.members.values())
+        yield from ((PROBES, (name,), counts[name]) for name in ("reporting", "starting", "silent", "absent"))
         everyone = []
         for member, report in state.reporting:
-            own = readings.worst(list(readings.of_pod(state, member, report)))
+            own = _worst(_readings(state, member, report))
             everyone += own
             if self._per_pod:
-                yield from ((POD_FIGURES[each.figure], (member.name, *each.limit), each.value) for each in own)
-        yield from ((FIGURES[each.figure], each.limit, each.value) for each in readings.worst(everyone))
+                yield from ((POD_FIGURES[each.figure], (member.name, *each.labels), each.value) for each in own)
+        yield from ((FIGURES[each.figure], each.labels, each.value) for each in _worst(everyone))
 
 
 def _verdicts(evaluation: Evaluation) -> Iterator[Sample]:
@@ -86,6 +84,29 @@ def _verdicts(evaluation: Evaluation) -> Iterator[Sample]:
     for verdict in evaluation.verdicts:
         for status in Status:
             yield CONDITION, (verdict.condition, status.lower()), int(status is verdict.status)
-        if verdict.condition is not Condition.HEALTHY:  # it only repeats the others' findings
+        if verdict.condition is not HEALTHY:  # it only repeats the others' findings
             for labels, count in Counter((each.reason.name, each.severity) for each in verdict.faults).items():
                 yield FINDINGS, (verdict.condition, *labels), count
+
+
+def _probe_state(state: ClusterState, member: Member) -> str:
+    if member.sidecar is None:
+        return "absent"
+    if state.report_of(member):
+        return "reporting"
+    return "starting" if state.is_in_grace(member, FIRST_REPORT) else "silent"
+
+
+def _readings(state: ClusterState, member: Member, report: Report) -> Iterator[Reading]:
+    for check in CHECKS:
+        try:
+            yield from check.readings(state, member, report) if check.readings else ()
+        except Exception:  # a bug in one gauge must not cost the scrape, on which every alert depends
+            telemetry.EVALUATION_ERRORS.inc()
+
+
+def _worst(readings: Iterable[Reading]) -> list[Reading]:
+    series = group_by(readings, lambda each: (each.figure, each.labels))
+    return [
+        Reading(figure, figure.worst(each.value for each in same), labels) for (figure, labels), same in series.items()
+    ]

@@ -6,15 +6,16 @@ import time
 from collections.abc import Mapping
 
 import pydantic
+import pydantic_core
 from aiohttp import web
 from cachetools import TTLCache
 
 from rayvitals.checks.planner import Planner
+from rayvitals.checks.registry import SECTIONS
 from rayvitals.controller.authentication import Authenticator, Refused, TooManyReviews
 from rayvitals.controller.store import Store
 from rayvitals.kube.client import ApiError
-from rayvitals.model import text
-from rayvitals.protocol.report import Report
+from rayvitals.protocol.report import Report, describe
 from rayvitals.serving import telemetry
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ class ReportServer:
             raise web.HTTPServiceUnavailable(text="the pod's RayCluster is not known, or is being deleted")
         now = time.time()
         plan = planner.plan(member, self._store.receive(pod_uid, report, now), now)
-        return await _send(request, plan.model_dump_json().encode())
+        return await _send(request, pydantic_core.to_json(plan))
 
     async def _authenticate(self, request: web.Request) -> str:
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -102,8 +103,6 @@ async def _send(request: web.Request, body: bytes) -> web.StreamResponse:
 
 def _parse(body: bytearray) -> Report:
     try:
-        return Report.model_validate_json(body)
+        return Report.parse(body, SECTIONS)
     except pydantic.ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-        where = ".".join(map(str, first["loc"])) or "body"
-        raise web.HTTPBadRequest(text=text.one_line(f"malformed report: {where}: {first['msg']}", 200)) from None
+        raise web.HTTPBadRequest(text=f"malformed report: {describe(error)}") from None

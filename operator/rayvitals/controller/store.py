@@ -5,11 +5,13 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from rayvitals.checks.common.state import DEAD_POD_MEMORY, REPORT_LIFETIME, Departed, Received
+from rayvitals.checks.common.state import Departed, Received
+from rayvitals.controller.clocks import PodClock
 from rayvitals.kube import resources
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
+from rayvitals.model.timing import DEATH_MEMORY, REPORT_LIFETIME
 from rayvitals.objects import clusters, netpolicy, pods, raypod
 from rayvitals.objects.clusters import HeadService, RayCluster
 from rayvitals.objects.netpolicy import NetworkPolicy
@@ -18,7 +20,6 @@ from rayvitals.protocol.report import Report
 
 Item = TypeVar("Item")
 
-MATES_COMPARED = 50
 MAX_DEPARTED = 50  # for each cluster: a crash loop makes dead pods without end
 
 
@@ -60,23 +61,27 @@ class Store:
         self._services: Owned[tuple[str, HeadService]] = Owned()
         self._ready_slices: Owned[bool] = Owned()  # by Service
         self.reports: dict[str, Received] = {}
-        self._last_live: dict[str, Report] = {}  # once the Ray container has died, a probe sees only the image
+        self._last_live: dict[str, Report] = {}
+        self._clocks: dict[str, PodClock] = {}
         self.owner_annotations: dict[str, dict[str, str]] = {}
         self.changed: set[str] = set()  # the clusters to judge at once, without waiting for their turn
         self._namespace_labels: dict[str, tuple[str, str]] = {}  # the uid, and the inject label
         self._namespace_names: dict[str, str] = {}
         self._departed: dict[str, deque[Departed]] = {}
 
-    def put(self, resource: Resource, item: Json, now: float) -> None:
+    def put(
+        self, resource: Resource, item: Json, now: float, *, api_behind: float = 0.0, is_live: bool = False
+    ) -> None:
+        """The keywords are those of PodClock."""
         metadata = item["metadata"]
         uid = metadata["uid"]
         if resource == resources.RAY_CLUSTERS:
             self.clusters[uid] = clusters.ray_cluster(item)
             self.changed.add(uid)
         elif resource == resources.PODS:
-            self._put_pod(item, now)
+            self._put_pod(item, now, api_behind, is_live)
         elif resource in (resources.SERVICES, resources.ENDPOINT_SLICES):
-            self._put_routing(resource, item)
+            self._put_routing(resource, item, api_behind)
         elif resource == resources.NETWORK_POLICIES:
             self.network_policies.put(metadata["namespace"], uid, netpolicy.parse(item))
         elif resource == resources.CLAIMS:
@@ -94,9 +99,8 @@ class Store:
         if self.clusters.pop(uid, None):
             self._departed.pop(uid, None)
             self.changed.add(uid)
-        self.reports.pop(uid, None)
-        self._last_live.pop(uid, None)
-        self.owner_annotations.pop(uid, None)
+        for by_uid in (self.reports, self._last_live, self._clocks, self.owner_annotations):
+            by_uid.pop(uid, None)
         self._touch([self.pods.remove(uid)])
         for table in (self._services, self._ready_slices, self.network_policies, self.claims):
             table.remove(uid)
@@ -107,22 +111,12 @@ class Store:
 
     def receive(self, pod_uid: str, report: Report, now: float) -> Report:
         earlier = self.reports.get(pod_uid)
-        whole = self._sharing_packages(pod_uid, report).completed_from(earlier.report if earlier else None)
+        whole = report.completed_from(earlier.report if earlier else None)
         self.reports[pod_uid] = Received(whole, now)
-        if whole.scratch and whole.scratch.view != "image":
-            self._last_live[pod_uid] = whole
-        if report.has_news or earlier is None or now - earlier.at > REPORT_LIFETIME:
+        self._last_live[pod_uid] = whole.with_live_view_from(self._last_live.get(pod_uid, whole))
+        if report.has_news or earlier is None or REPORT_LIFETIME.has_expired(now - earlier.at):
             self.changed.add(self.pods.owners[pod_uid])
         return whole
-
-    def _sharing_packages(self, pod_uid: str, report: Report) -> Report:
-        """Most pods of a cluster have the same, and one copy will do."""
-        sent = report.inventory
-        for mate in self.pods.of(self.pods.owners[pod_uid])[-MATES_COMPARED:] if sent and sent.packages else ():
-            held = self.reports[mate.id].report.inventory if mate.id in self.reports else None
-            if held and held == sent:
-                return report.model_copy(update={"inventory": held})
-        return report
 
     def services(self, cluster_uid: str) -> tuple[HeadService, ...]:
         # Even a Service with no endpoints has a slice, so with none, nothing is known.
@@ -139,30 +133,30 @@ class Store:
 
     def departed(self, cluster_uid: str, now: float) -> tuple[Departed, ...]:
         remembered = self._departed.get(cluster_uid, deque())
-        while remembered and now - remembered[0].at > DEAD_POD_MEMORY:
+        while remembered and not DEATH_MEMORY.recalls(now - remembered[0].at):
             remembered.popleft()
         return tuple(remembered)
 
-    def _put_routing(self, resource: Resource, item: Json) -> None:
+    def _put_routing(self, resource: Resource, item: Json, api_behind: float) -> None:
         uid = item["metadata"]["uid"]
         if resource == resources.ENDPOINT_SLICES:
             for service in item["metadata"].get("ownerReferences", ())[:1]:
                 self._ready_slices.put(service["uid"], uid, clusters.has_ready_endpoint(item))
         elif owner := raypod.controlling_owner(item, "RayCluster"):
-            self._services.put(owner["uid"], uid, (uid, clusters.head_service(item)))
+            self._services.put(owner["uid"], uid, (uid, clusters.head_service(item, api_behind)))
 
-    def _put_pod(self, pod: Json, now: float) -> None:
+    def _put_pod(self, pod: Json, now: float, api_behind: float, is_live: bool) -> None:
         cluster = raypod.cluster_of(pod)
         if cluster is None:
             self.remove(pod["metadata"]["uid"])
             return
-        member = pods.member(pod)
+        clock = self._clocks.setdefault(pod["metadata"]["uid"], PodClock(api_behind))
+        member = clock.localise(pods.member(pod), pod, now, is_live=is_live)
         before = self.pods.get(member.id)
         # One that was asked to leave also ends as Failed, but nothing was wrong with it.
         if member.dead and before and not (before.dead or before.terminating) and cluster["uid"] in self.clusters:
-            last = self.reports.get(member.id)
             remembered = self._departed.setdefault(cluster["uid"], deque(maxlen=MAX_DEPARTED))
-            remembered.append(Departed(member, self._last_live.get(member.id, last.report if last else None), now))
+            remembered.append(Departed(member, self._last_live.get(member.id), now))
         elif member.dead and member != before:  # why it died can come in a later update
             remembered = self._departed.get(cluster["uid"], deque())
             for index, gone in enumerate(list(remembered)):

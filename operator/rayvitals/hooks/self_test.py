@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncIterator
 
+from rayvitals.checks.spec import reasons
 from rayvitals.kube import resources
 from rayvitals.kube.client import Forbidden, Kube
-from rayvitals.model import names, reasons
+from rayvitals.model import names
 from rayvitals.objects import clusters
 
 # Any verdict on this must come from us, and it is the same in both modes but for the denial.

@@ -4,7 +4,9 @@ Its typed API classes are not used: they take a second and 25 MiB to load, and d
 """
 
 import contextlib
+import email.utils
 import json
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from http import HTTPStatus
 
@@ -67,6 +69,7 @@ class Kube:
         self._api = api
         self._log_in = log_in
         self.namespace = namespace  # the pod's, or the context's
+        self.clock_behind = 0  # whole seconds by which the API server's clock was behind ours, at its last answer
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Json:
         return await self._call("GET", resource.path(namespace, name))
@@ -142,6 +145,8 @@ class Kube:
             payload = await response.read()
         except (aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"{method} {path}: {str(error) or type(error).__name__}") from error
+        if date := email.utils.parsedate_tz(response.response.headers.get("Date", "")):
+            self.clock_behind = int(time.time() - email.utils.mktime_tz(date))
         if response.status == HTTPStatus.UNAUTHORIZED:  # the token may have been replaced: the next try has the new one
             await self._log_in()
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:

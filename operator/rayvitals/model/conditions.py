@@ -1,28 +1,12 @@
-"""The conditions that rayvitals writes. Their names are public API."""
+"""Conditions and their reasons. Their names are public API: add to them, and never rename one."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import partialmethod
+from typing import NamedTuple
 
 from rayvitals.model.names import PREFIX
-
-
-class Condition(StrEnum):
-    """In the order of diagnosis: of two equally bad findings, Healthy carries the earlier, as the likelier cause."""
-
-    HEALTHY = "Healthy"
-    PROBES = "ProbesReporting"
-    DNS = "DNSResolvable"
-    PEERS = "PeersReachable"
-    IMAGES = "ImagesConsistent"
-    PACKAGES = "PackagesConsistent"
-    CODE = "CodeConsistent"
-    SCRATCH = "ScratchAvailable"
-    DATA = "DataAccessible"
-    PROCESSES = "ProcessesHealthy"
-    SPEC = "SpecValid"
-
-    @property
-    def type(self) -> str:
-        return PREFIX + self.value
 
 
 class Status(StrEnum):
@@ -46,3 +30,58 @@ class Severity(StrEnum):
     @property
     def is_fault(self) -> bool:
         return self in (Severity.ERROR, Severity.WARNING)
+
+
+Paint = Callable[[str, Severity], str]  # colours a text for a terminal
+
+
+class Terms(NamedTuple):
+    """The words that differ between Ray on Kubernetes and Ray anywhere else."""
+
+    pod: str
+    option: str  # what stands before the name of a setting
+    ray: str
+    volume: str
+    firewalls: str
+
+
+KUBERNETES = Terms("pod", PREFIX, "the Ray container", "volume", "NetworkPolicies and firewalls")
+STANDALONE = Terms("node", "--", "Ray", "disk", "firewalls and security groups")
+
+
+@dataclass(frozen=True)
+class Reason:
+    name: str
+    severity: Severity
+    meaning: str = ""
+    remedy: str = ""
+    standalone_remedy: str = ""
+
+
+class Catalogue:
+    """Reasons, in the order in which they were declared. docs/reasons.md is generated from them."""
+
+    def __init__(self) -> None:
+        self.reasons: list[Reason] = []
+
+    def _declare(self, severity: Severity, name: str, meaning: str, remedy: str = "", standalone: str = "") -> Reason:
+        """A remedy may hold the fields of `Terms`, as in "{pod}". `standalone` is for one that differs by more."""
+        remedies = remedy.format_map(KUBERNETES._asdict()), (standalone or remedy).format_map(STANDALONE._asdict())
+        self.reasons.append(Reason(name, severity, meaning, *remedies))
+        return self.reasons[-1]
+
+    error = partialmethod(_declare, Severity.ERROR)
+    unknown = partialmethod(_declare, Severity.UNKNOWN)
+    warning = partialmethod(_declare, Severity.WARNING)
+    ok = partialmethod(_declare, Severity.OK)
+
+
+class Condition(str, Catalogue):
+    """A condition's name, with the reasons that belong to it alone."""
+
+    def __init__(self, _name: str) -> None:
+        Catalogue.__init__(self)
+
+    @property
+    def type(self) -> str:
+        return PREFIX + self

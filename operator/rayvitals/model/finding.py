@@ -1,12 +1,12 @@
 """What judges say. Conditions, events and metrics all render these."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Self
 
 from rayvitals.model import text
 from rayvitals.model.base import Frozen
-from rayvitals.model.conditions import Condition, Severity, Status
-from rayvitals.model.reasons import Reason
+from rayvitals.model.conditions import Condition, Reason, Severity, Status
 
 # With the longest remedy, a message fits the 1,024 characters that an Event may have.
 MAX_DETAIL = 700
@@ -49,20 +49,25 @@ class Finding(Frozen):
     def message(self) -> str:
         return " ".join(text.sentence(each) for each in (self.summary, self.fix) if each)
 
+    def as_warning(self) -> Self:
+        return self.model_copy(update={"severity": Severity.WARNING})
+
     def in_retrospect(self) -> Self:
         """What was wrong with a pod that has since died."""
         return self.model_copy(update={"severity": Severity.WARNING, "detail": f"Before the pod died: {self.detail}"})
 
 
-class Verdict(Frozen):
+@dataclass(frozen=True)
+class Verdict:
     condition: Condition
     findings: tuple[Finding, ...]  # worst first, and never empty
     also: str = ""  # when read back from a condition, which holds only the worst: the reasons of the rest
+    uncovered: str = ""  # of Healthy: the checks that do not count toward it
 
     @classmethod
     def of(cls, condition: Condition, findings: Iterable[Finding]) -> Self:
         ranks = list(Severity)
-        return cls(condition=condition, findings=tuple(sorted(findings, key=lambda f: ranks.index(f.severity))))
+        return cls(condition, tuple(sorted(findings, key=lambda finding: ranks.index(finding.severity))))
 
     @property
     def worst(self) -> Finding:
@@ -79,4 +84,5 @@ class Verdict(Frozen):
     @property
     def message(self) -> str:
         others = self.also or text.few(finding.reason.name for finding in self.faults if finding is not self.worst)
-        return self.worst.message + (f" Also: {others}." if others else "")
+        notes = {"Also": others, "Not covered": self.uncovered}
+        return self.worst.message + "".join(f" {label}: {words}." for label, words in notes.items() if words)

@@ -1,11 +1,11 @@
 """Turns Kubernetes objects into the little that is kept of them."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from rayvitals.model import names
 from rayvitals.model.base import Json
 from rayvitals.objects import raypod
+from rayvitals.objects.pod_status import seconds
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -89,12 +89,12 @@ def _template_images(spec: Json) -> dict[str, str]:
     return {name: listed[0].get("image", "") for name, listed in containers.items() if listed}
 
 
-def head_service(service: Json) -> HeadService:
+def head_service(service: Json, api_behind: float = 0.0) -> HeadService:
     metadata = service["metadata"]
     return HeadService(
         name=metadata["name"],
         namespace=metadata["namespace"],
-        created_at=_seconds(metadata["creationTimestamp"]),
+        created_at=(seconds(metadata["creationTimestamp"]) or 0.0) + api_behind,
         addresses=tuple(address for address in service["spec"].get("clusterIPs", ()) if address != "None"),
         ports=tuple(port["port"] for port in service["spec"].get("ports", ())),
     )
@@ -103,7 +103,3 @@ def head_service(service: Json) -> HeadService:
 def has_ready_endpoint(endpoint_slice: Json) -> bool:
     endpoints = endpoint_slice.get("endpoints") or ()
     return any(endpoint.get("conditions", {}).get("ready", True) for endpoint in endpoints)
-
-
-def _seconds(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()

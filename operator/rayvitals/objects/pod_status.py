@@ -48,6 +48,18 @@ class PodStatus:
     def condition(self, kind: str) -> Json:
         return next((each for each in self.status.get("conditions") or () if each["type"] == kind), {})
 
+    def node_timestamps(self) -> set[float]:
+        """Those that the kubelet wrote, by its node's clock."""
+        containers = (
+            each for key in ("initContainerStatuses", "containerStatuses") for each in self.status.get(key) or ()
+        )
+        states = (
+            state for each in containers for key in ("state", "lastState") for state in each.get(key, {}).values()
+        )
+        stamps = [state.get(key) for state in states for key in ("startedAt", "finishedAt")]
+        stamps += [self.status.get("startTime"), self.condition("Ready").get("lastTransitionTime")]
+        return set(filter(None, map(seconds, stamps)))
+
     def _containers(self, in_spec: str, in_status: str) -> list[Container]:
         statuses = {each["name"]: each for each in self.status.get(in_status) or ()}
         return [Container(each, statuses.get(each["name"], {})) for each in self.spec.get(in_spec) or ()]

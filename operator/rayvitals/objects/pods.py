@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rayvitals.model import names, quantity
 from rayvitals.model.base import Json
 from rayvitals.objects import exits, obstacles, raypod, storage
-from rayvitals.objects.clusters import _seconds, our_annotations
+from rayvitals.objects.clusters import our_annotations
 from rayvitals.objects.exits import Exit
 from rayvitals.objects.obstacles import Obstacle
 from rayvitals.objects.pod_status import PodStatus, seconds
@@ -98,6 +98,11 @@ class Member:
     storage_limits: tuple[Limit, ...] = ()
     evicted_because: str | None = None  # only for its use of disk
     health: Health = Health()
+    probe_error: str = ""  # of `rayvitals check`: why its probe does not answer
+
+    @property
+    def has_live_view(self) -> bool:
+        return self.sidecar is not None and self.sidecar.live
 
 
 def member(pod: Json) -> Member:
@@ -114,7 +119,7 @@ def member(pod: Json) -> Member:
         node=pod["spec"].get("nodeName", ""),
         addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
         labels=frozenset(metadata["labels"].items()),
-        created_at=_seconds(metadata["creationTimestamp"]),
+        created_at=seconds(metadata["creationTimestamp"]) or 0.0,
         started_at=_started_at(sidecar_status, status) if sidecar else _running_since(status),
         ready=bool(ray_status.get("ready")),
         ray_running="running" in ray_status.get("state", {}),
@@ -139,14 +144,13 @@ def _is_dead(pod: Json, ray_status: Json) -> bool:
 
 
 def _running_since(pod_status: Json) -> float | None:
-    return _seconds(pod_status["startTime"]) if "startTime" in pod_status else None
+    return seconds(pod_status.get("startTime"))
 
 
 def _started_at(sidecar_status: Json, pod_status: Json) -> float | None:
     if sidecar_status.get("restartCount") or "terminated" in sidecar_status.get("state", {}):
         return _running_since(pod_status)  # a restart earns no new grace period
-    started = sidecar_status.get("state", {}).get("running", {}).get("startedAt")
-    return _seconds(started) if started else None
+    return seconds(sidecar_status.get("state", {}).get("running", {}).get("startedAt"))
 
 
 def _sidecar(pod: Json) -> Sidecar | None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from rayvitals.model import quantity
 from rayvitals.model.base import Json
-from rayvitals.protocol.sections.scratch import LAYER
+
+# Among mount points, this stands for the container's writable layer.
+LAYER = "/"
 
 MAX_COUNTED = 24
 EVICTIONS = {

@@ -1,45 +1,49 @@
 """What has been heard so far, what to ask next, and whether it is enough. Pure, given the time."""
 
+import dataclasses
 import json
+import logging
 from collections.abc import Collection
 
 from rayvitals.checks.common.state import ClusterState, Received
 from rayvitals.checks.planner import Planner
-from rayvitals.checks.verdicts import JUDGES, judge_condition, summary
+from rayvitals.checks.registry import CHECKS, SECTIONS
+from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.model import reasons
-from rayvitals.model.conditions import Condition
+from rayvitals.model.base import Json
 from rayvitals.model.finding import Verdict
 from rayvitals.model.policy import Policy
+from rayvitals.model.timing import Grace
 from rayvitals.objects.pods import Member
-from rayvitals.oneshot import nodes, phrasing
-from rayvitals.protocol.report import Plan, Report
+from rayvitals.oneshot import nodes
+from rayvitals.protocol.report import Report
 
-CONDITIONS = [condition for condition in JUDGES if condition not in (Condition.IMAGES, Condition.SPEC)]
-UNSETTLED = (reasons.CONFIRMING, reasons.DATA_PENDING, reasons.CODE_BEING_READ)
+log = logging.getLogger(__name__)
+
 # What has not been observed this long after the last node first answered, will not be.
-OBSERVING = 15.0
+OBSERVING = Grace(15)
+
+
+def _on_error(condition: str, error: Exception) -> None:
+    log.debug("Could not judge %s", condition, exc_info=error)
 
 
 class Evaluator:
     def __init__(self, members: list[Member], policy: Policy, own_packages: Collection[str] = ()) -> None:
-        """`own_packages` are those that the caller has only because it has rayvitals."""
         self.members = {member.id: member for member in members}
         self._policy = policy
         self._own_packages = own_packages
         self._reports: dict[str, Received] = {}
-        self._plans: dict[str, Plan] = {}
-        self._failures: dict[str, str] = {}
+        self._plans: dict[str, Json] = {}
         self._last_arrival = 0.0
 
     @property
     def awaited(self) -> list[Member]:
-        return [
-            each for each in self.members.values() if each.id not in self._reports and each.name not in self._failures
-        ]
+        return [each for each in self.members.values() if each.id not in self._reports and not each.probe_error]
 
     def receive(self, member_id: str, answer: str, now: float) -> None:
         fields, earlier = json.loads(answer), self._reports.get(member_id)
-        report = Report.model_validate(fields["report"]).completed_from(earlier and earlier.report)
+        report = Report.read(fields["report"], SECTIONS).completed_from(earlier and earlier.report)
         if earlier is None:
             self.members[member_id] = nodes.described(self.members[member_id], fields["node"])
             self._last_arrival = now
@@ -47,72 +51,39 @@ class Evaluator:
 
     def fail(self, member_id: str, why: str) -> None:
         self._reports.pop(member_id, None)
-        self._failures[self.members[member_id].name] = why
+        self.members[member_id] = dataclasses.replace(self.members[member_id], probe_error=why)
 
-    def state(self, now: float, condition: Condition | None = None) -> ClusterState:
-        """The caller is no node, so it counts only for what it has installed."""
-        members, reports = [each for each in self.members.values() if not each.is_caller], dict(self._reports)
-        for caller in (each for each in self.members.values() if each.is_caller):
-            if condition is Condition.PACKAGES or (condition is Condition.CODE and self._has_the_code(caller)):
-                members.append(caller)
-            if condition is Condition.PACKAGES and caller.id in reports:
-                reports[caller.id] = self._without_own_packages(reports[caller.id], members)
-        return ClusterState(now=now, pods=tuple(members), reports=reports, policy=self._policy, on_kubernetes=False)
-
-    def _has_the_code(self, caller: Member) -> bool:
-        """On a laptop, it is seldom at the cluster's path."""
-        received = self._reports.get(caller.id)
-        code = received.report.code if received else None
-        return code is not None and all(
-            tree.outcome in ("ok", "pending") for tree in code.trees if tree.origin == "declared"
+    def state(self, now: float) -> ClusterState:
+        return ClusterState(
+            now=now,
+            pods=tuple(each for each in self.members.values() if not each.is_caller),
+            reports=dict(self._reports),
+            policy=self._policy,
+            on_kubernetes=False,
+            caller=next((each for each in self.members.values() if each.is_caller), None),
+            own_packages=self._own_packages,
         )
 
-    def _without_own_packages(self, received: Received, members: list[Member]) -> Received:
-        head = next((self._reports.get(member.id) for member in members if member.is_head), None)
-        heads = (head.report.inventory.packages if head and head.report.inventory else None) or {}
-        required, inventory = {each.name for each in self._policy.require_packages}, received.report.inventory
-        if inventory is None:
-            return received
-        listed = (inventory.packages or {}).items()
-        kept = {
-            name: version
-            for name, version in listed
-            if name not in self._own_packages or name in heads or name in required
-        }
-        report = received.report.model_copy(update={"inventory": inventory.model_copy(update={"packages": kept})})
-        return received._replace(report=report)
-
-    def plans(self, now: float) -> dict[str, Plan]:
+    def plans(self, now: float) -> dict[str, Json]:
         """For each member that has been heard."""
-        planner, with_caller = Planner(self.state(now)), Planner(self.state(now, Condition.CODE))
-        self._plans = {}
-        for member_id, (report, _) in self._reports.items():
-            member = self.members[member_id]
-            digest = report.inventory.digest if report.inventory else None
-            own = Plan(time=now, code_paths=self._policy.code_paths, inventory_digest=digest)
-            plan = own if member.is_caller else planner.plan(member, report, now)
-            self._plans[member_id] = plan.model_copy(update={"code_questions": with_caller.code_questions(member)})
+        planner = Planner(self.state(now), _on_error)
+        self._plans = {id_: planner.plan(self.members[id_], report, now) for id_, (report, _) in self._reports.items()}
         return self._plans
 
     def verdicts(self, now: float) -> list[Verdict]:
-        judged = (judge_condition(self.state(now, condition), condition) for condition in CONDITIONS)
-        verdicts = [phrasing.for_nodes(verdict, self._failures) for verdict in judged]
-        return [summary(verdicts), *verdicts]
+        return judge_cluster(self.state(now), _on_error)
 
     def unsettled(self, now: float) -> list[str]:
         """What more time may still change, in words. Call it after `plans`."""
         if self.awaited:
             return [f"an answer from {member.name}" for member in self.awaited]
-        is_early = now - self._last_arrival < OBSERVING
-        pending = (*UNSETTLED, reasons.NOT_OBSERVED) if is_early else UNSETTLED
-        waits = [v.condition.value for v in self.verdicts(now)[1:] if any(f.reason in pending for f in v.findings)]
-        for member_id, (report, _) in self._reports.items():
-            plan = self._plans[member_id]
-            is_dialling = not set(plan.targets) <= {edge.target for edge in report.edges or ()}
-            if is_early and (is_dialling or len(report.worker_ports) < len(plan.borrow)):
-                waits.append(Condition.PEERS.value)
-            if report.scratch and report.scratch.usages is None:  # it is adding up what fills a disk
-                waits.append(Condition.SCRATCH.value)
-            if is_early and report.code and any(tree.outcome == "pending" for tree in report.code.trees):
-                waits.append(Condition.CODE.value)
-        return sorted(set(waits))
+        is_early = OBSERVING.covers(now - self._last_arrival)
+        found = {verdict.condition: {each.reason for each in verdict.findings} for verdict in self.verdicts(now)}
+        pending = (reasons.CONFIRMING, reasons.NOT_OBSERVED) if is_early else (reasons.CONFIRMING,)
+        heard = [(report, self._plans[id_]) for id_, (report, _) in self._reports.items()]
+        return sorted(
+            check.condition
+            for check in CHECKS
+            if found.get(check.condition, set()).intersection((*pending, *check.pending))
+            or (check.is_busy and any(check.is_busy(report, plan, is_early) for report, plan in heard))
+        )

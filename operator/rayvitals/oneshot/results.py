@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from rayvitals.errors import CheckFailed
-from rayvitals.model.conditions import Condition, Severity
+from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Verdict
+from rayvitals.model.reasons import HEALTHY
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,11 @@ class Findings(list[Finding]):
     def of(cls, verdicts: list[Verdict]) -> Self:
         return cls(
             Finding(
-                each.reason.name, each.severity.value, each.message, verdict.condition.value, each.culprits, each.fix
+                each.reason.name, each.severity.value, each.message, str(verdict.condition), each.culprits, each.fix
             )
             for verdict in verdicts
             for each in verdict.findings
-            if verdict.condition is not Condition.HEALTHY and each.severity is not Severity.OK
+            if verdict.condition is not HEALTHY and each.severity is not Severity.OK
         )
 
     @property

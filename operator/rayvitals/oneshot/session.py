@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+import pydantic_core
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -19,8 +20,8 @@ from rayvitals.oneshot.actors import ProbePool
 from rayvitals.oneshot.evaluator import Evaluator
 
 TICK = 0.2
-# A report answers the plan before last, so only this many looks in a row show that nothing is under way.
-QUIET_LOOKS = 3
+# A report answers the plan before last, so only this many quiet steps in a row show that nothing is under way.
+QUIET_STEPS = 3
 
 
 class Outcome(NamedTuple):
@@ -58,7 +59,7 @@ def run(address: str | None, wanted: Policy, timeout: float, tell: Callable[[str
         evaluator = Evaluator([*members, nodes.caller()], wanted, _own_packages())
         pool.start(list(evaluator.members.values()))
         quiet, checking = 0, f"checking {len(members)} node{'s' * (len(members) > 1)}"
-        while quiet < QUIET_LOOKS and time.monotonic() < give_up:
+        while quiet < QUIET_STEPS and time.monotonic() < give_up:
             waits = _step(evaluator, pool)
             quiet = 0 if waits else quiet + 1
             tell(checking + (f": waiting for {text.few(waits)}" if waits else ""))
@@ -78,7 +79,7 @@ def _step(evaluator: Evaluator, pool: ProbePool) -> list[str]:
             evaluator.fail(member_id, "its report was malformed")
     time.sleep(max(0.0, next_step - time.monotonic()))
     for member_id, plan in evaluator.plans(time.time()).items():
-        pool.send(member_id, plan.model_dump_json())
+        pool.send(member_id, pydantic_core.to_json(plan).decode())
     return evaluator.unsettled(time.time())
 
 

@@ -1,71 +1,105 @@
-"""The protocol between probe and controller.
+"""What a probe sends, and the plan that it gets back.
 
 Ray code can read the probe's token, so a report is untrusted input about one pod: every field is bounded.
 Probes outlive upgrades, so a field may be added with a default, but never removed or given a new meaning.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, Literal, Self, TypeVar
 
-from pydantic import Field, FiniteFloat
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
-from rayvitals.model.base import Frozen
-from rayvitals.protocol.fields import Port, Ports, Word
-from rayvitals.protocol.sections.code import Code
-from rayvitals.protocol.sections.data import Data, DataPlan
-from rayvitals.protocol.sections.limits import Limits
-from rayvitals.protocol.sections.network import Edge, Endpoint, Hostname, Lookup, NetworkSetup, Target
-from rayvitals.protocol.sections.packages import Inventory
-from rayvitals.protocol.sections.scratch import Scratch
+from rayvitals.model import text
+from rayvitals.model.base import Frozen, Json
+from rayvitals.protocol.fields import Port, Ports, Word, Words
+
+Facts = TypeVar("Facts")
 
 DEFAULT_TEMP_DIR = "/tmp/ray"
+# Every probe has these checks, and one that lists none has no others.
+FIRST_CHECKS = frozenset({"network", "packages", "code", "scratch", "data", "processes"})
+# Each check adds its own keys to a plan. Probes of the first release refuse a plan that lacks one of these.
+EMPTY_PLAN: Json = {
+    **dict.fromkeys(("names", "targets", "borrow", "endpoints", "scratch_paths"), ()),
+    "check_hostname": False,
+    "temp_dir": DEFAULT_TEMP_DIR,
+    "inventory_digest": None,
+    "paused": False,
+}
+_OBJECT = TypeAdapter(Json)
+
+
+class Section(Generic[Facts]):
+    """One key of a report, and the type of what is under it."""
+
+    def __init__(
+        self, key: str, facts: Any, complete: Callable[[Facts, Facts | None], Facts | None] | None = None
+    ) -> None:
+        """`complete` gets what was sent and what was held before, and fills in what was left out as unchanged."""
+        self.key = key
+        self.adapter: TypeAdapter[Facts] = TypeAdapter(facts)
+        self.complete = complete
 
 
 class Report(Frozen):
-    """A section that is None was not observed."""
-
     protocol: Literal[1]
     machine: Word
     listener_port: Port
+    checks: Words = ()
     has_news: bool = True  # if not, only figures have moved since the last one
     worker_ports: Ports = ()
     clock_offset: FiniteFloat | None = None  # seconds ahead of the controller
-    hostname: Hostname | None = None
-    wiring: NetworkSetup | None = None
-    endpoints: Annotated[tuple[Endpoint, ...], Field(max_length=16)] | None = None
-    lookups: Annotated[tuple[Lookup, ...], Field(max_length=16)] | None = None
-    edges: Annotated[tuple[Edge, ...], Field(max_length=256)] | None = None
-    inventory: Inventory | None = None
-    scratch: Scratch | None = None
-    code: Code | None = None
-    data: Data | None = None
-    limits: Limits | None = None
 
-    def completed_from(self, earlier: "Report | None") -> "Report":
-        """Fills in the package list that the probe left out as unchanged."""
-        held = earlier.inventory if earlier else None
-        sent = self.inventory
-        if sent is None or sent.packages is not None:
-            return self
-        known = held is not None and held.digest == sent.digest
-        whole = sent.model_copy(update={"packages": held.packages}) if held and known else None
-        return self.model_copy(update={"inventory": whole})
+    # `read` fills these in. Both are by Section.
+    sections: dict[Any, Any]
+    malformed: dict[Any, str]
+
+    @classmethod
+    def parse(cls, body: str | bytes | bytearray, sections: Iterable[Section[Any]]) -> Self:
+        return cls.read(_OBJECT.validate_json(body), sections)
+
+    @classmethod
+    def read(cls, fields: Json, sections: Iterable[Section[Any]]) -> Self:
+        """Raises ValidationError only for the fields above. A bad or unknown section costs that section alone."""
+        valid, malformed = {}, {}
+        for section in sections:
+            if fields.get(section.key) is not None:
+                try:
+                    valid[section] = section.adapter.validate_python(fields[section.key])
+                except ValidationError as error:
+                    malformed[section] = describe(error, section.key)
+        return cls.model_validate({**fields, "sections": valid, "malformed": malformed})
+
+    def __getitem__(self, section: Section[Facts]) -> Facts | None:
+        """None if it was not observed."""
+        return self.sections.get(section)
+
+    def has_check(self, name: str) -> bool:
+        return name in FIRST_CHECKS or name in self.checks
+
+    def with_sections(self, sections: dict[Section[Any], Any]) -> Self:
+        return self.model_copy(update={"sections": self.sections | sections})
+
+    def completed_from(self, earlier: "Report | None") -> Self:
+        return self.with_sections(
+            {
+                section: section.complete(facts, earlier[section] if earlier else None)
+                for section, facts in self.sections.items()
+                if section.complete and facts is not None
+            }
+        )
+
+    def with_live_view_from(self, earlier: "Report") -> Self:
+        """Once the Ray container has died a probe sees only the image, which says nothing of why it died."""
+        kept = {key: facts for key, facts in earlier.sections.items() if _is_live(facts) and not _is_live(self[key])}
+        return self.with_sections(kept) if kept else self
 
 
-class Plan(Frozen):
-    time: float
-    names: tuple[str, ...] = ()
-    check_hostname: bool = False
-    targets: tuple[Target, ...] = ()
-    borrow: tuple[tuple[int, ...], ...] = ()  # listen on the first free port of each
-    endpoints: tuple[tuple[str, int], ...] = ()
-    temp_dir: str = DEFAULT_TEMP_DIR  # for when the raylet's own word for it cannot be read
-    scratch_paths: tuple[str, ...] = ()
-    spill_dirs: tuple[str, ...] = ()
-    store_dir: str | None = None
-    counted: dict[str, int] = Field(default_factory=dict)  # mount points to add up, each with its lowest limit
-    min_free: tuple[int, float] = (0, 0.0)  # in bytes, and as a share
-    code_paths: tuple[str, ...] = ()
-    code_questions: dict[str, tuple[int, ...]] = Field(default_factory=dict)  # for each tree, the buckets to list
-    data: DataPlan = DataPlan()
-    inventory_digest: str | None = None
-    paused: bool = False
+def _is_live(facts: object) -> bool:
+    return getattr(facts, "view", "image") != "image"
+
+
+def describe(error: ValidationError, *within: str) -> str:
+    """The first thing that is wrong, without its value."""
+    first = error.errors(include_input=False, include_url=False)[0]
+    return text.one_line(f"{'.'.join(map(str, (*within, *first['loc']))) or 'body'}: {first['msg']}", 180)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterator
 
-from rayvitals.model import names, reasons
+from rayvitals.checks.spec import reasons
+from rayvitals.model import names
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
 from rayvitals.rules.fields import Field

@@ -4,10 +4,10 @@ import re
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from rayvitals.model import quantity, reasons, text
-from rayvitals.model.conditions import Severity
+from rayvitals.checks.spec import reasons
+from rayvitals.model import quantity, text
+from rayvitals.model.conditions import Reason, Severity
 from rayvitals.model.finding import FieldPath, Finding
-from rayvitals.model.reasons import Reason
 
 Expected = TypeVar("Expected")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rayvitals.model import reasons
+from rayvitals.checks.spec import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.rules.fields import Field
 from rayvitals.rules.groups import Group

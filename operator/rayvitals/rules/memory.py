@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from rayvitals.model import reasons
+from rayvitals.checks.spec import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.rules.groups import Group
 from rayvitals.rules.subject import Subject

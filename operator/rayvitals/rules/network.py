@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from rayvitals.model import addresses, reasons
+from rayvitals.checks.spec import reasons
+from rayvitals.model import addresses
 from rayvitals.model.finding import Finding
 from rayvitals.rules.groups import Group
 from rayvitals.rules.subject import Subject

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from rayvitals.model import names, policy, reasons
+from rayvitals.checks.registry import REASONS
+from rayvitals.checks.spec import reasons
+from rayvitals.model import names, policy
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import nearest
 from rayvitals.rules.fields import Field
 from rayvitals.rules.subject import Subject
 
 MAX_PROBLEMS = 20
-_FAULTS = {reason.name for reason in reasons.CATALOGUE if reason.severity.is_fault}
-_REASONS = {reason.name for reason in reasons.CATALOGUE}
+_FAULTS = {reason.name for reason in REASONS if reason.severity.is_fault}
+_REASONS = {reason.name for reason in REASONS}
 
 
 def check(subject: Subject) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 
-from rayvitals.model import reasons
+from rayvitals.checks.spec import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.rules import flags
 from rayvitals.rules.groups import Group

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable, Iterable
 
-from rayvitals.model import reasons
+from rayvitals.checks.spec import reasons
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding

@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from rayvitals.model import quantity, reasons, text
+from rayvitals.checks.spec import reasons
+from rayvitals.model import quantity, text
 from rayvitals.model.finding import Finding
 from rayvitals.rules import flags, shell
 from rayvitals.rules.fields import Field

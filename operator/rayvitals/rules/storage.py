@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rayvitals.model import locations, names, reasons
+from rayvitals.checks.spec import reasons
+from rayvitals.model import locations, names
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few, nearest
 from rayvitals.rules.fields import SECRET_NAME, Field, shown

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from rayvitals.model import names, reasons
+from rayvitals.checks.spec import reasons
+from rayvitals.model import names
 from rayvitals.model.finding import Finding
 from rayvitals.protocol.report import DEFAULT_TEMP_DIR
 from rayvitals.rules.fields import Field

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rayvitals.model import reasons
+from rayvitals.checks.spec import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.paths import is_within
 from rayvitals.rules import images

@@ -11,16 +11,12 @@ import re
 from rayvitals_probe.container import interpreter
 from rayvitals_probe.container.rootfs import Root, reportable
 from rayvitals_probe.container.views import View
-from rayvitals_probe.observers import Observation
+from rayvitals_probe.observers import Observation, Observer, Pod
 
 MAX_PACKAGES = 4000
 METADATA_FOLDER = re.compile(
     r"([A-Za-z0-9][\w.-]{0,99}?)(?:-(\d[^-]{0,63}))?(?:-py\d.*)?\.(?:dist-info|egg-info|egg)", re.ASCII
 )
-
-
-def normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _installed_in(root: Root, folder: str) -> dict[str, str]:
@@ -29,11 +25,11 @@ def _installed_in(root: Root, folder: str) -> dict[str, str]:
         entries = [egg] if os.path.exists(root.locate(f"{folder}/{egg}")) else []
     else:
         entries = [entry for entry in root.list(folder) if entry.endswith("-info")]
-    copies: dict[str, list[re.Match[str]]] = {}
+    by_name: dict[str, list[re.Match[str]]] = {}
     for match in filter(None, map(METADATA_FOLDER.fullmatch, entries)):
-        copies.setdefault(normalised(match[1]), []).append(match)
+        by_name.setdefault(interpreter.normalised(match[1]), []).append(match)
     found = {}
-    for name, matches in copies.items():
+    for name, matches in by_name.items():
         if len(matches) > 1:  # an upgrade left the old metadata behind, but overwrote the code
             matches.sort(key=lambda match: os.stat(root.locate(f"{folder}/{match[0]}")).st_mtime_ns)
         found[name] = reportable(matches[-1][2] or _declared_version(root, f"{folder}/{matches[-1][0]}"))
@@ -60,3 +56,7 @@ def observe(view: View) -> Observation:
         f"Python {python.version}, Ray {packages.get('ray')}, {len(packages)} packages "
         f"with digest {digest} ({view.kind} view)",
     )
+
+
+def observers(pod: Pod) -> list[Observer]:
+    return [Observer("inventory", pod.in_ray(lambda view, _: observe(view)), runs_on_caller=True)]

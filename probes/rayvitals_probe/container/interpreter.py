@@ -98,3 +98,7 @@ def inspect(view: View) -> Interpreter | None:
     for site in sites:
         path += [site, *_added_by_pth_files(view.root, site)]
     return Interpreter(version, list(dict.fromkeys(map(posixpath.normpath, path)))[:MAX_IMPORT_PATH])
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

@@ -18,7 +18,7 @@ POD = "demo-gpu-worker-x7k2p"
 ANNOTATIONS = {"rayvitals.io/scratch-min-free": "1Gi"}
 
 
-def plain(words, _):
+def uncoloured(words, _):
     return words
 
 
@@ -31,7 +31,7 @@ def stored(cluster, judged_under=""):
 def test_under_a_failure_come_the_culprits_and_the_fix():
     cluster = Cluster().add(POD).dial().disks(POD, disk(used=96)).disks("w1", disk(used=91))
     cluster.set(spec_findings=tuple(findings({"worker.ray.image": "corp/ray"})))
-    lines = report.as_text("demo", reading.diagnosis(stored(cluster), {}).verdicts, plain, 200).splitlines()
+    lines = report.as_text("demo", reading.diagnosis(stored(cluster), {}).verdicts, uncoloured, 200).splitlines()
     start = lines.index(f"{report.MARKS['error']} ScratchAvailable    ScratchFull")
     assert lines[start + 1 : start + 5] == [
         f"    The filesystem of /tmp/ray has reached 95% full on {POD}.",
@@ -60,7 +60,7 @@ def test_nothing_is_lost_on_the_way_back(cluster):
 
 def test_a_cause_that_all_checks_share_is_told_once():
     verdicts = reading.diagnosis(stored(Cluster().set(suspended=True)), {}).verdicts
-    assert report.as_text("demo", verdicts, plain, 200).count("The cluster is suspended") == 1
+    assert report.as_text("demo", verdicts, uncoloured, 200).count("The cluster is suspended") == 1
 
 
 def test_a_verdict_on_an_earlier_spec_or_other_annotations_is_not_healthy():
@@ -81,13 +81,13 @@ def test_a_newer_operator_s_reason_and_a_forged_escape_sequence():
         condition |= {"reason": "Novel", "message": "Look \x1b[2Jhere."}
     diagnosis = reading.diagnosis(resource, {})
     assert diagnosis.severity == "warning"
-    assert "Look  [2Jhere." in report.as_text("demo", diagnosis.verdicts, plain, 200)
+    assert "Look  [2Jhere." in report.as_text("demo", diagnosis.verdicts, uncoloured, 200)
 
 
 def test_the_table():
     resources = [stored(Cluster()), stored(Cluster().disks("w1", disk(used=96))), specs.ray_cluster()]
     assert table.as_text(
-        [reading.diagnosis(each, {}) for each in resources], 7200, plain, with_namespace=False
+        [reading.diagnosis(each, {}) for each in resources], 7200, uncoloured, with_namespace=False
     ).splitlines() == [
         "NAME   STATUS       FOR   REASON            CHECKS",
         "demo   healthy      2h    AllChecksPassed   -",

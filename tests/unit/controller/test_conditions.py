@@ -2,8 +2,8 @@ import dataclasses
 import re
 
 from harness.builders import Cluster, disk
+from rayvitals.checks.registry import REASONS
 from rayvitals.controller import conditions
-from rayvitals.model import reasons
 from rayvitals.objects import clusters
 from support import specs
 
@@ -50,6 +50,6 @@ def test_each_transition_is_announced_and_only_faults_are_warnings():
 
 
 def test_every_reason_is_unique_and_legal_in_a_condition():
-    names = [reason.name for reason in reasons.CATALOGUE]
+    names = [reason.name for reason in REASONS]
     assert len(set(names)) == len(names)
     assert all(re.fullmatch(r"[A-Z][A-Za-z]+", name) for name in names)

@@ -3,12 +3,12 @@ import dataclasses
 import pytest
 
 from harness.builders import GIB, HEAD_NAME, Cluster, disk
+from rayvitals.checks.network.sections import Lookup
+from rayvitals.checks.scratch.sections import Trend
 from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.controller.evaluator import Evaluation
 from rayvitals.controller.metrics import ClusterMetrics
 from rayvitals.objects import clusters
-from rayvitals.protocol.sections.network import Lookup
-from rayvitals.protocol.sections.scratch import Trend
 from support import specs
 
 
@@ -25,7 +25,7 @@ def scraped(cluster, per_pod=True):
 def test_the_cluster_s_figure_is_its_worst_pod_s():
     filling = disk(used=75, trends=[Trend(span=40, earlier=GIB, later=2 * GIB)])
     cluster = Cluster().disks("w1", filling).report("w2", lookups=[Lookup(name=HEAD_NAME, outcome="ok", took=0.3)])
-    edges = cluster.reports["w3"].report.edges
+    edges = cluster.facts("w3", "edges")
     cluster.report("w3", edges=[dataclasses.replace(edge, round_trip=0.01 * n) for n, edge in enumerate(edges[:3])])
     series = scraped(cluster)
     assert series["scratch_headroom_bytes", "ray"] == series["pod_scratch_headroom_bytes", "w1", "ray"] == 20 * GIB

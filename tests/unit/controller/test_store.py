@@ -1,4 +1,5 @@
-from harness.builders import Cluster
+from harness.builders import Cluster, changed
+from rayvitals.checks.packages.sections import INVENTORY
 from rayvitals.controller.store import Store
 from rayvitals.kube import resources
 from support import specs
@@ -18,20 +19,18 @@ def test_a_package_list_is_sent_once_and_asked_for_again_when_it_changes():
     store = store_with_pod()
 
     def brief(digest):
-        return REPORT.model_copy(
-            update={"inventory": REPORT.inventory.model_copy(update={"packages": None, "digest": digest})}
-        )
+        return changed(REPORT, inventory=REPORT[INVENTORY].model_copy(update={"packages": None, "digest": digest}))
 
-    assert store.receive("pod", brief(REPORT.inventory.digest), now=1) == REPORT
-    assert store.receive("pod", brief("other"), now=2).inventory is None
+    assert store.receive("pod", brief(REPORT[INVENTORY].digest), now=1) == REPORT
+    assert store.receive("pod", brief("other"), now=2)[INVENTORY] is None
 
 
 def test_a_dead_pod_is_remembered_with_its_last_report_for_fifteen_minutes():
     store = store_with_pod()
     store.put(resources.PODS, {**specs.worker_pod(), "status": {"phase": "Failed"}}, now=100)
     store.remove("pod")
-    assert [gone.report for gone in store.departed("cluster", now=1000)] == [REPORT]
-    assert store.departed("cluster", now=1001) == ()
+    assert [gone.report for gone in store.departed("cluster", now=999.9)] == [REPORT]
+    assert store.departed("cluster", now=1000) == ()
     assert (store.reports, store.pods.of("cluster")) == ({}, ())
 
 
@@ -52,3 +51,11 @@ def test_the_late_deletion_of_a_namespace_does_not_unlabel_its_namesake():
     assert store.inject_label("team") == "false"
     store.remove("new")
     assert store.inject_label("team") is None
+
+
+def test_a_dead_pod_is_remembered_as_it_was_last_seen_live():
+    store = store_with_pod()
+    from_the_image = REPORT[INVENTORY].model_copy(update={"view": "image"})
+    store.receive("pod", changed(REPORT, inventory=from_the_image, scratch=None), now=1)
+    store.put(resources.PODS, {**specs.worker_pod(), "status": {"phase": "Failed"}}, now=2)
+    assert [gone.report for gone in store.departed("cluster", now=3)] == [REPORT]

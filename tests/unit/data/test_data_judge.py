@@ -3,15 +3,15 @@
 import pytest
 from pydantic import ValidationError
 
-from harness.builders import NOW, Cluster
+from harness.builders import Cluster
 from rayvitals.checks.data.planner import DataPlanner
-from rayvitals.model.conditions import Condition, Status
+from rayvitals.checks.data.sections import Data, Result, Sighting
+from rayvitals.model.conditions import Status
 from rayvitals.model.locations import Location
 from rayvitals.objects.pods import Sidecar
-from rayvitals.protocol.sections.data import Data, Result, Sighting
 from rayvitals_probe.checks.data import markers
 
-DATA = Condition.DATA
+DATA = "DataAccessible"
 READ, SHARED = Location("/mnt/train.csv", False), Location("/mnt/ckpt", True)
 
 
@@ -30,7 +30,7 @@ def cluster():
 def test_nothing_declared_is_true_and_asks_for_nothing():
     built = Cluster()
     assert built.outcome(DATA) == (Status.TRUE, "NotConfigured")
-    assert DataPlanner(built.state()).plan(built.pods["head"], None, NOW).tasks == ()
+    assert DataPlanner(built.state()).plan(built.pods["head"]).tasks == ()
 
 
 @pytest.mark.parametrize("age", [100, 3600])
@@ -76,7 +76,7 @@ def test_a_pod_cannot_make_others_look_up_a_path_of_its_choice():
 def test_a_disputed_marker_stays_while_reports_come_back_after_a_restart():
     built = Cluster(workers=1).annotated({"shared-paths": SHARED.written}).silent("w1")
     answer(built, "head", location=SHARED, marker=markers.new_name(), vouched=True)
-    (task,) = DataPlanner(built.state()).plan(built.pods["head"], None, NOW).tasks
+    (task,) = DataPlanner(built.state()).plan(built.pods["head"]).tasks
     assert task.keep
 
 
@@ -105,7 +105,7 @@ def test_each_of_many_pods_looks_for_two_markers_and_two_list():
     for name in built.pods:
         answer(built, name, location=SHARED, marker=markers.new_name())
     planner = DataPlanner(built.state())
-    plans = [planner.plan(member, None, NOW) for member in built.pods.values()]
+    plans = [planner.plan(member) for member in built.pods.values()]
     tasks = [task for plan in plans for task in plan.tasks]
     assert max(len(task.find) for task in tasks) == sum(task.keep for task in tasks) == 2
     assert sum(task.may_list for task in tasks) == 2

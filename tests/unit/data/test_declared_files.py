@@ -230,9 +230,9 @@ def test_a_pod_that_may_not_delete_leaves_one_marker_and_a_warning(roots, tmp_pa
 
 def test_with_nothing_declared_none_of_the_machinery_is_loaded():
     script = (
-        "import sys; from rayvitals_probe import settings; from rayvitals_probe.container import views;"
-        "from rayvitals_probe.checks.data import DataCheck;"
-        "DataCheck()(views.own_view(), settings.Plan(data={'tasks': []})); print(*sys.modules)"
+        "import sys; from rayvitals_probe.container import views;"
+        "from rayvitals_probe.checks.data import DataObserver, DataPlan;"
+        "DataObserver()(views.own_view(), DataPlan(data={'tasks': []})); print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert [name for name in loaded if name.startswith("rayvitals_probe.checks.data")] == [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayvitals.protocol.sections.data import Posted, Task
+from rayvitals.checks.data.sections import Posted, Task
 from rayvitals_probe.checks.data import markers, tracker
 from rayvitals_probe.checks.data.tracker import Context, Tracker
 

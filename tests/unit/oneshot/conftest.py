@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from harness.builders import NOW, Cluster, edge_to
+from harness.builders import NOW, SECTION, Cluster, as_sent, changed, edge_to
+from rayvitals.checks.network.sections import Hostname, NetworkSetup
 from rayvitals.model.policy import Policy
 from rayvitals.oneshot import nodes
 from rayvitals.oneshot.evaluator import Evaluator
-from rayvitals.protocol.sections.network import Hostname, NetworkSetup
 
 HEALTHY = Cluster().reports["head"].report
-SCRATCH = HEALTHY.scratch.model_copy(update={"usages": ()})
+SCRATCH = HEALTHY[SECTION["scratch"]].model_copy(update={"usages": ()})
 RAYLET = {"gcs-address": "192.0.2.1:6379", "min_worker_port": "10002", "max_worker_port": "19999"}
 
 
@@ -32,19 +32,19 @@ class Nodes:
                 "hostname": Hostname(outcome="ok", addresses=addresses),
                 "wiring": NetworkSetup(raylet_ports=(6380,)),
             }
-            first = HEALTHY.model_copy(update={**own, "lookups": (), "edges": None, "scratch": SCRATCH})
-            self.reports[id_] = self.reports.get(id_, first).model_copy(update=sections)
+            first = changed(HEALTHY, **own, lookups=(), edges=None, scratch=SCRATCH)
+            self.reports[id_] = changed(self.reports.get(id_, first), **sections)
             about = {"uses_tls": False, "python_match": None, **RAYLET}
-            self.evaluator.receive(id_, json.dumps({"report": self.reports[id_].model_dump(), "node": about}), NOW)
+            self.evaluator.receive(id_, json.dumps({"report": as_sent(self.reports[id_]), "node": about}), NOW)
         return self
 
     def packages(self, id_, **more):
-        packages = HEALTHY.inventory.packages | more
-        return self.answer(id_, inventory=HEALTHY.inventory.model_copy(update={"packages": packages}))
+        packages = HEALTHY[SECTION["inventory"]].packages | more
+        return self.answer(id_, inventory=HEALTHY[SECTION["inventory"]].model_copy(update={"packages": packages}))
 
     def dial(self, is_blocked=lambda source, target: False):
         for id_, plan in dict(self.evaluator.plans(NOW)).items():
-            outcomes = {to: "timeout" if is_blocked(id_, to) else "ok" for to in plan.targets}
+            outcomes = {to: "timeout" if is_blocked(id_, to) else "ok" for to in plan["targets"]}
             self.answer(id_, edges=tuple(edge_to(to, outcome=how, lasted=60) for to, how in outcomes.items()))
         return self
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from harness.builders import NOW
+from rayvitals.checks.code.sections import Code, Part, Tree
 from rayvitals.oneshot.evaluator import OBSERVING
 from rayvitals.oneshot.session import policy_of
-from rayvitals.protocol.sections.code import Code, Part, Tree
 
 
 def test_it_waits_for_every_node_and_then_for_every_connection(simulated):
@@ -17,7 +17,7 @@ def test_it_waits_for_every_node_and_then_for_every_connection(simulated):
 
 def test_it_stops_waiting_for_what_a_probe_does_not_observe(simulated):
     cluster = simulated().answer().dial().answer("2", limits=None)
-    assert (cluster.waits(), cluster.waits(after=OBSERVING)) == (["ProcessesHealthy"], [])
+    assert (cluster.waits(), cluster.waits(after=OBSERVING.seconds)) == (["ProcessesHealthy"], [])
     assert cluster.found() == {("NotObserved", "192.0.2.2")}
 
 
@@ -51,7 +51,7 @@ def test_the_caller_s_code_counts_only_if_it_has_the_declared_folders(simulated)
 @pytest.mark.parametrize(("count", "peers"), [(32, {31}), (33, {4}), (100, {3, 4})])
 def test_every_pair_is_dialled_up_to_32_nodes_and_then_a_few_neighbours(simulated, count, peers):
     cluster = simulated(count).answer().dial()
-    targets = cluster.evaluator.plans(NOW)["2"].targets
+    targets = cluster.evaluator.plans(NOW)["2"]["targets"]
     assert len({target.peer for target in targets if target.kind == "ephemeral"}) in peers
     assert (cluster.waits(), cluster.found()) == ([], set())
 

@@ -1,4 +1,4 @@
-from rayvitals.cli.check import matrix
+from rayvitals.checks.network import matrix
 
 
 def drawn(cluster):

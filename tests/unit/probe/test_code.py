@@ -7,18 +7,18 @@ import subprocess
 import sys
 import sysconfig
 
+import pydantic_core
 import pytest
 
 from harness.builders import NOW, Cluster
+from rayvitals.checks.code.sections import Code
 from rayvitals.checks.planner import Planner
 from rayvitals.objects.pods import Sidecar
-from rayvitals.protocol.sections.code import Code
-from rayvitals_probe.checks.code import CodeCheck, fingerprints, ignoring, trees, walking
+from rayvitals_probe.checks.code import CodeObserver, CodePlan, fingerprints, ignoring, trees, walking
 from rayvitals_probe.checks.code.trees import Tree
 from rayvitals_probe.container import views
 from rayvitals_probe.container.mounts import Mount, Mounts
 from rayvitals_probe.container.rootfs import Root
-from rayvitals_probe.settings import Plan
 from sandbox import wait_for
 from support.files import make
 
@@ -57,9 +57,10 @@ class Pods(Cluster):
         for _ in range(rounds):
             planner = Planner(self.state())
             for name, member in self.pods.items():
-                plan = Plan.parse(json.loads(planner.plan(member, self.reports[name].report, NOW).model_dump_json()))
+                sent = json.loads(pydantic_core.to_json(planner.plan(member, self.reports[name].report, NOW)))
+                plan = CodePlan(tuple(sent["code_paths"]), sent["code_questions"])
                 seen = views.View(view, Root(str(self.folder / name)), self.environ, interpreter="/venv/bin/python")
-                self.report(name, code=observed(CodeCheck(), seen, plan))
+                self.report(name, code=observed(CodeObserver(), seen, plan))
         return self
 
 
@@ -159,7 +160,7 @@ def test_a_folder_that_only_another_image_has_is_a_warning_and_one_that_none_has
 def test_a_tree_inside_another_is_compared_by_itself_only_if_the_outer_walk_passes_it_by(tmp_path):
     pods = Pods(tmp_path, EDITABLE | {"app/results/lib/a.py": "v1"}, PYTHONPATH="/app/results/lib")
     assert pods.write({"app/results/lib/a.py": "v0"}, "w1").look().outcome(CODE) == ("False", "CodeMismatch", "w1")
-    assert [tree.path for tree in pods.reports["w1"].report.code.trees] == ["/app", "/app/results/lib"]
+    assert [tree.path for tree in pods.facts("w1", "code").trees] == ["/app", "/app/results/lib"]
 
 
 def test_one_pod_s_editable_install_is_compared_with_another_s_pythonpath(tmp_path):
@@ -222,7 +223,7 @@ def test_what_cannot_be_read_or_seen_is_unknown(tmp_path):
 
 def test_a_pod_that_is_still_fetching_is_not_blamed(tmp_path):
     pods = Pods(tmp_path).write({"app/src/train.py": "half"}, "w1").look().age("w1", 20, ready=False)
-    pods.report("w1", code=pods.reports["w1"].report.code.model_copy(update={"view": "starting"}))
+    pods.report("w1", code=pods.facts("w1", "code").model_copy(update={"view": "starting"}))
     assert pods.outcome(CODE) == ("Unknown", "Starting")
 
 
@@ -289,12 +290,11 @@ LARGE_TREE = """
 import json, resource, sys, time
 from rayvitals_probe import main
 from rayvitals_probe.container import views
-from rayvitals_probe.checks.code import CodeCheck
-from rayvitals_probe.settings import Plan
+from rayvitals_probe.checks.code import CodeObserver, CodePlan
 main.cap_memory(44 * 2**20)
-check = CodeCheck()
-for questions in ((), ((sys.argv[1], tuple(range(128))),)):
-    plan = Plan(code_paths=(sys.argv[1],), code_questions=questions)
+check = CodeObserver()
+for questions in ({}, {sys.argv[1]: list(range(128))}):
+    plan = CodePlan(code_paths=(sys.argv[1],), code_questions=questions)
     while (tree := check(views.own_view(), plan).facts["trees"][0])["outcome"] in ("pending", "ok"):
         if tree["outcome"] == "ok" and bool(tree["listed"]) == bool(questions):
             break

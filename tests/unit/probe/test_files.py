@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from rayvitals.protocol.sections.packages import Inventory
+from rayvitals.checks.packages.sections import Inventory
 from rayvitals_probe.checks import packages
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.container.rootfs import Root

@@ -7,11 +7,10 @@ import subprocess
 
 import pytest
 
-from rayvitals.protocol.sections.limits import Limits
-from rayvitals_probe.checks.processes import LimitsCheck, descriptors, gpu_devices, pids
+from rayvitals.checks.processes.sections import Limits
+from rayvitals_probe.checks.processes import LimitsObserver, descriptors, gpu_devices, pids
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.container.rootfs import Root
-from rayvitals_probe.settings import Plan
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def set_limit(process, kind, soft):
 
 
 def observe(check, process):
-    facts, summary = check(views.view_of(process), Plan())
+    facts, summary = check(views.view_of(process), None)
     return Limits(**facts), summary
 
 
@@ -59,12 +58,12 @@ def old_kernel(monkeypatch):
 
 def test_the_raylet_and_the_gcs_each_against_its_own_limit(start):
     start("gcs_server", files=50, limit=60)
-    limits, _ = observe(LimitsCheck(), start("raylet", files=90))
+    limits, _ = observe(LimitsObserver(), start("raylet", files=90))
     assert files(limits) == {"raylet": (90, 100), "gcs_server": (50, 60)}
 
 
 def test_the_summary_changes_only_near_a_limit(start):
-    summaries = [observe(LimitsCheck(), start("raylet", count))[1].split(";")[0] for count in (5, 60, 81, 84, 95)]
+    summaries = [observe(LimitsObserver(), start("raylet", count))[1].split(";")[0] for count in (5, 60, 81, 84, 95)]
     assert [summaries.index(each) for each in summaries] == [0, 0, 2, 2, 4]
 
 
@@ -80,7 +79,7 @@ def test_an_old_kernel_s_files_are_listed_only_near_the_limit_and_not_in_every_r
 
 
 def test_a_raylet_that_has_gone_is_told_from_one_that_is_yet_to_come(start):
-    check, shell = LimitsCheck(), start("bash")
+    check, shell = LimitsObserver(), start("bash")
     assert observe(check, shell)[0].raylet_gone_for is None
     raylet = start("raylet")
     observe(check, raylet)
@@ -89,7 +88,7 @@ def test_a_raylet_that_has_gone_is_told_from_one_that_is_yet_to_come(start):
 
 
 def test_the_probe_s_own_container_is_not_passed_off_as_ray_s():
-    assert Limits(**LimitsCheck()(views.own_view(), Plan()).facts) == Limits(view="image")
+    assert Limits(**LimitsObserver()(views.own_view(), None).facts) == Limits(view="image")
 
 
 @pytest.mark.parametrize(

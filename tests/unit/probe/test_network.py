@@ -10,15 +10,14 @@ from pydantic import TypeAdapter
 
 from harness import gcs_stand_in
 from harness.loopback_operator import free_port
-from rayvitals.protocol.sections.network import Edge, Endpoint, Lookup, NetworkSetup
+from rayvitals.checks.network.sections import Edge, Endpoint, Lookup, NetworkSetup
 from rayvitals_probe import listener, sockets
 from rayvitals_probe.checks.network import connections, endpoints, pod_setup
-from rayvitals_probe.checks.network.connections import dial_all
-from rayvitals_probe.checks.network.edges import EdgeCheck
-from rayvitals_probe.checks.network.lookups import LookupCheck
+from rayvitals_probe.checks.network.connections import Target, dial_all
+from rayvitals_probe.checks.network.edges import EdgeObserver, EdgePlan
+from rayvitals_probe.checks.network.lookups import LookupObserver, LookupPlan
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.listener import WorkerPortListeners
-from rayvitals_probe.settings import Plan, Target
 from sandbox import wait_for
 
 
@@ -94,32 +93,32 @@ def test_the_listener_echoes_only_so_much_and_outlasts_idle_clients(echo_port):
         client.close()
 
 
-def test_a_borrowed_port_is_the_first_that_is_free_and_is_given_back():
+def test_a_worker_port_is_the_first_that_is_free_and_is_released():
     with socket.create_server(("127.0.0.1", 0)) as job:
         taken, reserved, free = job.getsockname()[1], free_port(), free_port()
-        borrowed = WorkerPortListeners({reserved})
-        borrowed.follow(((taken, reserved, free), (taken,)))
-    assert borrowed.ports == [free]
+        listeners = WorkerPortListeners({reserved})
+        listeners.follow(((taken, reserved, free), (taken,)))
+    assert listeners.ports == [free]
     assert dial(free) == "ok"
-    borrowed.follow(())
-    assert borrowed.ports == []
+    listeners.follow(())
+    assert listeners.ports == []
     wait_for("the port to be free", lambda: dial(free) == "refused")
 
 
 def test_an_expired_plan_is_not_dialled_but_its_failures_are_remembered(echo_port):
-    targets = (target(echo_port, peer="up"), target(free_port(), peer="down"))
-    check = EdgeCheck(reserved=())
+    targets = (target(echo_port, peer="up")._asdict(), target(free_port(), peer="down")._asdict())
+    check = EdgeObserver(reserved=())
 
     def outcomes(plan):
         return {edge.peer: edge.outcome for edge in map(TypeAdapter(Edge).validate_python, check(plan).facts)}
 
-    assert outcomes(Plan(targets=targets)) == {"up": "ok", "down": "refused"}
+    assert outcomes(EdgePlan(targets=targets)) == {"up": "ok", "down": "refused"}
     for _ in range(2):
-        assert outcomes(Plan(targets=targets, expired=True)) == {"down": "untried"}
+        assert outcomes(EdgePlan(targets=targets, expired=True)) == {"down": "untried"}
 
 
 def test_look_ups_keep_a_history():
-    check, plan = LookupCheck(), Plan(names=("localhost", "not..legal"))
+    check, plan = LookupObserver(), LookupPlan(names=("localhost", "not..legal"))
     check(plan)
     found, illegal = map(Lookup.model_validate, check(plan).facts)
     assert "127.0.0.1" in found.addresses
@@ -130,7 +129,9 @@ def test_endpoints_need_one_address_that_accepts(monkeypatch, echo_port):
     monkeypatch.setattr(endpoints, "FORBIDDEN", ("127.0.0.9",))  # so that no real one is ever at risk
     with gcs_stand_in.listening() as ipv4_only:
         declared = (("localhost", ipv4_only), ("127.0.0.1", free_port()), ("not..legal", 1), ("127.0.0.9", echo_port))
-        seen = map(Endpoint.model_validate, endpoints.observe(Plan(endpoints=declared), reserved=()).facts)
+        seen = map(
+            Endpoint.model_validate, endpoints.observe(endpoints.EndpointPlan(endpoints=declared), reserved=()).facts
+        )
     assert [each.outcome for each in seen] == ["ok", "refused", "no-such-name", "link-local"]
 
 
@@ -149,7 +150,7 @@ def test_a_proxy_s_address_and_password_are_not_reported(monkeypatch):
         "NCCL_SOCKET_IFNAME": "ib",
     }
     monkeypatch.setattr(os, "environ", environ)
-    observation = pod_setup.SetupCheck()(views.own_view(), Plan())
+    observation = pod_setup.SetupObserver()(views.own_view(), None)
     seen = NetworkSetup.model_validate(observation.facts)
     assert (seen.proxies, seen.no_proxy, seen.interface_choices) == (
         ("HTTP_PROXY",),

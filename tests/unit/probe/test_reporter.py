@@ -1,13 +1,9 @@
-import json
-
 import pytest
 
-from rayvitals.protocol.report import Plan as Reply
 from rayvitals_probe import reporter
 from rayvitals_probe.channel import NotDelivered
 from rayvitals_probe.listener import WorkerPortListeners
 from rayvitals_probe.observers import SharedState
-from rayvitals_probe.settings import Plan
 
 
 class Finished(Exception):
@@ -21,7 +17,7 @@ class AbsentForAnHour:
 
     def __init__(self):
         self.now, self.tries = 0.0, []
-        self.shared, self.listeners = SharedState(Plan()), WorkerPortListeners(())
+        self.shared, self.listeners = SharedState({}), WorkerPortListeners(())
 
     def monotonic(self):
         return self.now
@@ -36,7 +32,7 @@ class AbsentForAnHour:
             raise Finished
         if 0 < self.now < 3600:
             raise NotDelivered("refused")
-        return Plan.parse(json.loads(Reply(time=0, borrow=[[0]]).model_dump_json()))
+        return {"borrow": [[0]]}
 
 
 def test_a_probe_that_is_left_behind_goes_quiet_and_comes_back(monkeypatch):
@@ -48,7 +44,11 @@ def test_a_probe_that_is_left_behind_goes_quiet_and_comes_back(monkeypatch):
     world.listeners.follow(())
 
     def states(start, end):
-        return [(plan.expired, plan.paused, ports) for at, plan, ports in world.tries if start < at < end]
+        return [
+            (plan.get("expired", False), plan.get("paused", False), ports)
+            for at, plan, ports in world.tries
+            if start < at < end
+        ]
 
     assert set(states(60, 600)) == {(True, False, 1)}
     assert set(states(700, 3600)) == {(False, True, 0)}

@@ -8,14 +8,14 @@ import time
 
 import pytest
 
-from rayvitals.protocol.sections.scratch import Scratch
+from rayvitals.checks.scratch.sections import Scratch
 from rayvitals_probe.background import BackgroundTask
-from rayvitals_probe.checks.scratch import ScratchCheck, disks, usage
+from rayvitals_probe.checks.scratch import ScratchObserver, disks, usage
+from rayvitals_probe.checks.scratch.disks import ScratchPlan
 from rayvitals_probe.checks.scratch.trends import History
 from rayvitals_probe.container import views
 from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.isolation import NoResult
-from rayvitals_probe.settings import Plan
 from sandbox import wait_for
 from support.files import make
 
@@ -26,8 +26,8 @@ def count(root, path="/", mount_points=(), since=0.0):
 
 def test_scratch_is_measured_where_it_is_or_will_be(tmp_path):
     (tmp_path / "file").touch()
-    plan = Plan(temp_dir=f"{tmp_path}/not/yet", scratch_paths=("/dev/shm", f"{tmp_path}/file/under"))
-    temp, shm, declared, broken, _ = Scratch(**ScratchCheck()(views.own_view(), plan).facts).disks
+    plan = ScratchPlan(temp_dir=f"{tmp_path}/not/yet", scratch_paths=("/dev/shm", f"{tmp_path}/file/under"))
+    temp, shm, declared, broken, _ = Scratch(**ScratchObserver()(views.own_view(), plan).facts).disks
     assert (temp.capacity, temp.access) == (shutil.disk_usage(tmp_path).total, "writable")
     assert shm.capacity == declared.capacity == shutil.disk_usage("/dev/shm").total
     assert shm.in_memory
@@ -37,7 +37,7 @@ def test_scratch_is_measured_where_it_is_or_will_be(tmp_path):
 
 def test_the_raylet_s_directories_come_before_the_spec_s():
     view = views.own_view()._replace(temp_dir="/t", spill_dir="/t/session_1", store_dir="/t")
-    found = disks.places(view, Plan(temp_dir="/spec", spill_dirs=("/one",), store_dir="/spec"))
+    found = disks.places(view, ScratchPlan(temp_dir="/spec", spill_dirs=("/one",), store_dir="/spec"))
     assert found == [("temp", "/t"), ("spill", "/one"), ("store", "/t"), ("shm", "/dev/shm"), ("layer", "/")]
 
 
@@ -65,7 +65,7 @@ def test_hard_links_past_those_that_can_be_remembered_share_their_file(tmp_path,
 def test_a_filesystem_that_counts_no_free_inodes_is_not_out_of_them(monkeypatch):
     as_cephfs = os.statvfs_result((4096, 4096, 100, 50, 50, 12345, -1, -1, 0, 255))
     monkeypatch.setattr(os, "statvfs", lambda _: as_cephfs)
-    temp = Scratch(**ScratchCheck()(views.own_view(), Plan()).facts).disks[0]
+    temp = Scratch(**ScratchObserver()(views.own_view(), ScratchPlan()).facts).disks[0]
     assert (temp.inodes, temp.available) == (0, 50 * 4096)
 
 
@@ -97,7 +97,7 @@ def test_growth_is_told_for_each_half_of_a_span_once_the_span_has_passed():
     assert history.trends() == [{"span": 40, "earlier": 0, "later": 1000}]
 
 
-def test_an_errand_lives_as_long_as_it_makes_progress_and_no_longer():
+def test_a_background_task_lives_as_long_as_it_makes_progress_and_no_longer():
     def slow(tick):
         give_up = time.monotonic() + 4
         while time.monotonic() < give_up:

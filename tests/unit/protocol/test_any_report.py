@@ -4,25 +4,34 @@ import json
 import random
 
 import pydantic
+import pydantic_core
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness.builders import HEAD_NAME, NOW, Cluster, disk
+from harness.builders import HEAD_NAME, NOW, Cluster, as_sent, disk
 from rayvitals.checks.common.state import Received
 from rayvitals.checks.planner import Planner
+from rayvitals.checks.registry import SECTIONS
+from rayvitals.checks.scratch.sections import Trend, Usage
 from rayvitals.checks.verdicts import judge_cluster
 from rayvitals.controller.evaluator import Evaluation
 from rayvitals.controller.metrics import ClusterMetrics
 from rayvitals.objects import clusters
 from rayvitals.objects.storage import Limit
-from rayvitals.protocol.report import Report
-from rayvitals.protocol.sections.scratch import Trend, Usage
-from rayvitals_probe import settings
+from rayvitals.protocol.report import EMPTY_PLAN, Report
 from support import specs
 
 SEEDS, CLUSTERS_PER_SEED = 2, 150
-SCHEMA = Report.model_json_schema()
+SCHEMA = pydantic.create_model(
+    "Sent",
+    **{
+        name: (field.annotation, field)
+        for name, field in Report.model_fields.items()
+        if name not in ("sections", "malformed")
+    },
+    **{section.key: (section.adapter._type | None, None) for section in SECTIONS},
+).model_json_schema()
 # Words that the judges look for, so that a case gets past their first question, and then those that break things.
 WORDS = (
     *("head", "w1", "w2", "10.0.0.1", "10.0.0.2", "127.0.0.1", "::1", HEAD_NAME, "redis.infra", "ray", "numpy"),
@@ -53,7 +62,11 @@ class Mutator:
         if "$ref" in schema:
             schema = SCHEMA["$defs"][schema["$ref"].rpartition("/")[2]]
         if "anyOf" in schema:
-            return None if is_new and chance.random() < 0.5 else self.vary(schema["anyOf"][0], value)
+            if is_new and chance.random() < 0.5 and {"type": "null"} in schema["anyOf"]:
+                return None
+            if is_new and chance.random() < 0.1 and schema["anyOf"][1].get("const") == "other":
+                return "from-a-newer-probe"
+            return self.vary(schema["anyOf"][0], value)
         if "properties" in schema:
             is_kept = value is not None and not is_new
             fields = schema["properties"].items()
@@ -89,10 +102,10 @@ class Mutator:
 def some_cluster(chance, recorded, declared):
     cluster = Cluster(workers=3, nodes=chance.choice((1, 2, 4))).annotated(declared)
     for name, (healthy, _) in list(cluster.reports.items()):
-        own = healthy.model_dump(mode="json", include={"edges", "wiring", "hostname"})
+        own = {key: facts for key, facts in as_sent(healthy).items() if key in ("edges", "wiring", "hostname")}
         sent = Mutator(chance, chance.choice((0, 0.03, 0.1, 0.4))).vary(SCHEMA, recorded | own)
         try:
-            cluster.reports[name] = Received(Report.model_validate_json(json.dumps(sent)).completed_from(healthy), NOW)
+            cluster.reports[name] = Received(Report.parse(json.dumps(sent), SECTIONS).completed_from(healthy), NOW)
         except pydantic.ValidationError:
             continue
         cluster.pod(name, storage_limits=(Limit(name="the emptyDir shm", size=2**30, mounts=("/dev/shm",)),))
@@ -124,7 +137,7 @@ def test_whatever_parses_is_planned_for_judged_and_exported(recordings, declared
         state = some_cluster(chance, recorded, declared)
         planner = Planner(state)
         for member, report in state.reporting:
-            settings.Plan.parse(json.loads(planner.plan(member, report, NOW).model_dump_json()))
+            assert json.loads(pydantic_core.to_json(planner.plan(member, report, NOW))).keys() >= EMPTY_PLAN.keys()
 
         verdicts = judge_cluster(state)
         findings = [finding for verdict in verdicts for finding in verdict.findings]

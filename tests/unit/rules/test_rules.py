@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayvitals.model import reasons
-from rayvitals.model.conditions import Condition
 from rayvitals.objects import netpolicy
 from rayvitals.rules import shell
 from rayvitals.rules.review import review
@@ -386,7 +385,7 @@ def test_a_sound_spec_gets_none(changes):
 
 
 def test_every_rule_has_a_case():
-    declared = {each.name for each in reasons.CATALOGUE if each.condition is Condition.SPEC and each.severity.is_fault}
+    declared = {each.name for each in reasons.SPEC.reasons if each.severity.is_fault}
     assert declared - {key.split()[1] for key in CASES} == {"ClaimNotFound", "ClaimNotShareable"}  # below
 
 

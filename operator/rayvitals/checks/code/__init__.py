@@ -3,25 +3,37 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rayvitals.checks.code import differences, versions
+from rayvitals.checks.code import differences, reasons, versions
+from rayvitals.checks.code.sections import CODE, Code, Tree
 from rayvitals.checks.code.versions import Checkout
-from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common import unobserved, wording
+from rayvitals.checks.common.check import Check, PlanPart
+from rayvitals.checks.common.check import Figure as Figure
+from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import reasons
+from rayvitals.checks.common.wording import Fault
+from rayvitals.model.base import Json
+from rayvitals.model.conditions import Reason as Reason
 from rayvitals.model.finding import Finding
 from rayvitals.model.paths import is_within
-from rayvitals.model.reasons import Reason
+from rayvitals.model.reasons import NOT_CONFIGURED, NOT_OBSERVED, VOLUME_NOT_VISIBLE
 from rayvitals.model.text import few
+from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
+from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
+from rayvitals.model.timing import RAY_START
+from rayvitals.model.timing import SETTLING as SETTLING
+from rayvitals.model.timing import Confirmation as Confirmation
+from rayvitals.model.timing import Grace as Grace
+from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.code import Code, Tree
+from rayvitals.protocol.report import Report
 
 UNREAD = {
-    "hung": "a mount in the pod's code hangs",
+    "hung": "a mount in the {pod}'s code hangs",
     "failed": "reading it failed",
     "forbidden": "it leads to a system or secret mount",
+    "other": "the probe gives an outcome that this controller does not know",
 }
-
-Fault = tuple[Reason, str]
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
@@ -43,14 +55,14 @@ def _absences(settled: list[Checkout]) -> Iterator[Finding]:
         if any(part.files for part in checkout.tree.parts):
             images_that_have[checkout.tree.name].add(checkout.member.image)
     faults = []
-    for member, tree, is_seen_live in settled:
+    for member, tree, is_seen_live, _ in settled:
         what = "is empty" if _is_empty(tree) else {"missing": "is missing", "denied": "is denied"}.get(tree.outcome)
         images = images_that_have[tree.name]
         # Many images name folders that never exist: on PYTHONPATH, or where a package was built.
         if not what or (tree.origin != "declared" and not images):
             continue
         if not is_seen_live:
-            faults.append((member, (reasons.VOLUME_NOT_VISIBLE, f"{tree.path} {what} in the image itself")))
+            faults.append((member, (VOLUME_NOT_VISIBLE, f"{tree.path} {what} in the image itself")))
         elif tree.origin == "import-path" and not tree.is_on_volume and member.image not in images:
             faults.append((member, (reasons.CODE_DIFFERS_BY_IMAGE, f"{tree.subject} {what}")))
         else:
@@ -61,13 +73,12 @@ def _absences(settled: list[Checkout]) -> Iterator[Finding]:
 def _gaps(state: ClusterState) -> Iterator[Finding]:
     fetching, unseen, faults = [], [], []
     for member in state.members.values():
-        report = state.report_of(member)
-        code = report.code if report else None
+        code = state.facts_of(member, CODE)
         if code and versions.may_be_fetching(state, member, code):
             fetching.append(member)
         elif not code or code.view == "starting" or set(state.policy.code_paths) - {tree.name for tree in code.trees}:
             unseen.append(member)
-        elif any(tree.outcome == "pending" for tree in code.trees) and state.age_of(member) < grace.RAY_GRACE:
+        elif any(tree.outcome == "pending" for tree in code.trees) and state.is_in_grace(member, RAY_START):
             fetching.append(member)
         else:
             faults += [(member, fault) for fault in _blind_spots(state, member, code)]
@@ -80,13 +91,16 @@ def _blind_spots(state: ClusterState, member: Member, code: Code) -> Iterator[Fa
     if not code.is_complete:
         yield reasons.CODE_TOO_LARGE, "there are too many trees"
     for tree in code.trees:
-        if tree.origin == "declared" and tree.name not in state.policy.code_paths:
+        if not versions.is_wanted(state, tree):
             continue
         is_narrowed = tree.origin != "declared" and any(is_within(path, tree.path) for path in state.policy.code_paths)
         if versions.is_hidden(member, code, tree):
-            yield reasons.VOLUME_NOT_VISIBLE, f"{tree.path} cannot be seen"
+            yield VOLUME_NOT_VISIBLE, f"{tree.path} cannot be seen"
         elif tree.outcome in UNREAD:
-            yield reasons.NOT_OBSERVED, f"{tree.path} was not compared, because {UNREAD[tree.outcome]}"
+            yield (
+                NOT_OBSERVED,
+                f"{tree.path} was not compared, because {UNREAD[tree.outcome].format(pod=state.terms.pod)}",
+            )
         elif tree.outcome == "too-large" and not is_narrowed:
             yield reasons.CODE_TOO_LARGE, f"{tree.subject} is past the limit of 150,000 files, 2 GiB or 64 levels"
         elif tree.outcome == "pending" and not is_narrowed:
@@ -97,10 +111,43 @@ def _agreement(state: ClusterState, settled: list[Checkout]) -> Finding:
     trees = versions.by_tree(checkout for checkout in settled if checkout.tree.outcome == "ok")
     compared = [checkout for same in trees if len(same) > 1 or len(state.members) == 1 for checkout in same]
     remote = [checkout.tree.path for checkout in settled if checkout.tree.outcome == "remote"]
-    caveats = f". On a network mount, {few(remote)} is read only if it is in rayvitals.io/code-paths" if remote else ""
+    option = f"{state.terms.option}code-paths"
+    caveats = f". On a network mount, {few(remote)} is read only if it is in {option}" if remote else ""
     if not compared:
         none = "No editable install, absolute PYTHONPATH folder or declared code is there to compare"
-        return Finding.of(reasons.NOT_CONFIGURED, none + caveats)
+        return Finding.of(NOT_CONFIGURED, none + caveats)
     if image_only := [checkout.member.group for checkout in compared if not checkout.is_seen_live]:
         caveats += f". In {few(image_only)} only the image is seen, and compared only with other images"
-    return Finding.of(reasons.SAME_CODE, f"Pods hold the same files in {few(c.tree.path for c in compared)}{caveats}")
+    paths = few(checkout.tree.path for checkout in compared)
+    return Finding.of(reasons.SAME_CODE, f"{state.terms.pod.title()}s hold the same files in {paths}{caveats}")
+
+
+def _planner(state: ClusterState) -> PlanPart:
+    """`code_questions` has, for each tree, the buckets whose files are to be listed."""
+    questions = versions.questions(state)
+    return lambda member, _: {"code_paths": state.policy.code_paths, "code_questions": questions.get(member.id, {})}
+
+
+def _caller_has_the_code(state: ClusterState) -> bool:
+    """On a laptop, it is seldom at the cluster's path."""
+    code = state.facts_of(state.caller, CODE)
+    return code is not None and all(
+        tree.outcome in ("ok", "pending") for tree in code.trees if tree.origin == "declared"
+    )
+
+
+def _is_busy(report: Report, _plan: Json, is_early: bool) -> bool:
+    code = report[CODE]
+    return is_early and code is not None and any(tree.outcome == "pending" for tree in code.trees)
+
+
+CHECK = Check(
+    name="code",
+    condition=reasons.CONDITION,
+    judge=judge,
+    sections=(CODE,),
+    planner=_planner,
+    counts_caller=_caller_has_the_code,
+    pending=(reasons.CODE_BEING_READ,),
+    is_busy=_is_busy,
+)

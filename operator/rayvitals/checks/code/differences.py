@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
-from rayvitals.checks.code import versions
+from rayvitals.checks.code import reasons, versions
 from rayvitals.checks.code.versions import Disagreement, Version
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import reasons
+from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import Reason
+from rayvitals.model.reasons import CONFIRMING
 from rayvitals.model.text import few
+from rayvitals.model.timing import Confirmation
 
 # A difference is told once fresh walks have listed its files, or after this long without them.
-LISTING_PATIENCE = 60
+UNLISTED = Confirmation(60)
 
 
 class Files(NamedTuple):
@@ -41,12 +42,12 @@ def describe(state: ClusterState, disagreement: Disagreement) -> Finding:
     described = [(version, files) for version, files in listed if str(files)]
     clauses = [f"on {few(checkout.member.name for checkout in version)}, {files}" for version, files in described]
     if not clauses:
-        is_new = min(version[0].tree.lasted for version in (reference, *others)) < LISTING_PATIENCE
-        if is_new and not any((reason.name, name) in state.last_faults for name in culprits):
-            return Finding.of(reasons.CONFIRMING)
+        is_new = not UNLISTED.is_met(min(version[0].tree.lasted for version in (reference, *others)))
+        if is_new and not any(state.was_told(reason, name) for name in culprits):
+            return Finding.of(CONFIRMING)
     if unnamed := set(culprits) - {checkout.member.name for version, _ in described for checkout in version}:
         clauses.append(f"on {few(unnamed)}, {'other ' * bool(clauses)}files differ")
-    baseline = "the head" if any(checkout.member.is_head for checkout in reference) else "most pods"
+    baseline = "the head" if any(checkout.member.is_head for checkout in reference) else f"most {state.terms.pod}s"
     if baseline != "the head" and len(reference) <= max(map(len, others)):
         baseline = few(checkout.member.name for checkout in reference)
     return Finding.of(reason, f"{reference[0].tree.subject} is not as on {baseline}: {'; '.join(clauses)}", culprits)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rayvitals.checks.common import grace
+from rayvitals.checks.code.sections import BUCKET_WIDTH, BUCKETS, CODE, Code, Tree
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.model.paths import is_within
+from rayvitals.model.timing import RAY_START
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.code import BUCKET_WIDTH, BUCKETS, Code, Tree
 
 # Of each tree. Their files are named; any further version's pods are only named as culprits.
 VERSIONS_LISTED = 3
@@ -18,6 +18,7 @@ class Checkout(NamedTuple):
     member: Member
     tree: Tree
     is_seen_live: bool  # if not, start-up may have changed it unseen
+    clock_offset: float  # how far the clock that dated its files is ahead of ours
 
 
 # The checkouts that are alike, oldest pod first, so that new pods do not change which one is asked.
@@ -38,8 +39,13 @@ class Disagreement(NamedTuple):
 
 def may_be_fetching(state: ClusterState, member: Member, code: Code) -> bool:
     """In the image view, an init container may still be filling a volume."""
-    is_in_init = code.view == "image" and grace.is_ray_starting(state, member)
-    return is_in_init or grace.may_be_installing(state, member, code.view)
+    is_in_init = code.view == "image" and state.is_ray_starting(member)
+    return is_in_init or state.may_be_installing(member, code.view)
+
+
+def is_wanted(state: ClusterState, tree: Tree) -> bool:
+    """A report may still hold a path that is no longer declared."""
+    return tree.name in state.policy.code_paths if tree.origin == "declared" else tree.origin != "other"
 
 
 def is_hidden(member: Member, code: Code, tree: Tree) -> bool:
@@ -50,12 +56,11 @@ def is_hidden(member: Member, code: Code, tree: Tree) -> bool:
 def settled(state: ClusterState) -> Iterator[Checkout]:
     """The checkouts that are seen, and that start-up has finished with."""
     for member, report in state.reporting:
-        code = report.code
+        code = report[CODE]
         if code and code.trees and code.view != "starting" and not may_be_fetching(state, member, code):
             for tree in code.trees:
-                is_wanted = tree.origin != "declared" or tree.name in state.policy.code_paths
-                if is_wanted and not is_hidden(member, code, tree):
-                    yield Checkout(member, tree, code.view == "live" or tree.is_on_volume)
+                if is_wanted(state, tree) and not is_hidden(member, code, tree):
+                    yield Checkout(member, tree, code.view == "live" or tree.is_on_volume, report.clock_offset or 0)
 
 
 def by_tree(checkouts: Iterable[Checkout]) -> list[list[Checkout]]:
@@ -95,8 +100,11 @@ def _reference(versions: list[Version], part: int) -> Version:
 
     def progress(version: Version) -> tuple[int, int, int]:
         """What a pod fetches as it starts has that time, however old it is. So a later edit says most."""
-        times = [(checkout.tree.parts[part].newest, checkout.member.started_at or 0) for checkout in version]
-        edited = max((newest for newest, started in times if newest > started + grace.RAY_GRACE), default=0)
+        times = [
+            (checkout.tree.parts[part].newest, (checkout.member.started_at or 0) + checkout.clock_offset)
+            for checkout in version
+        ]
+        edited = max((newest for newest, started in times if newest > started + RAY_START.seconds), default=0)
         return edited, version[0].tree.parts[part].files, max(times)[0]
 
     majority = max(versions, key=lambda version: (len(version), progress(version), has_head(version)))

@@ -1,20 +1,19 @@
-"""Everything that a judge may know. Times are seconds since the epoch."""
+"""Everything that a judge may know. Times are seconds since the epoch, on the controller's clock."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from rayvitals.model.conditions import Condition, Status
+from rayvitals.model.conditions import KUBERNETES, STANDALONE, Condition, Reason, Status, Terms
 from rayvitals.model.finding import Finding
 from rayvitals.model.policy import Policy
+from rayvitals.model.timing import RAY_START, REPORT_LIFETIME, SETTLING, Grace
 from rayvitals.objects.clusters import HeadService
 from rayvitals.objects.netpolicy import NetworkPolicy
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.report import Report
-
-REPORT_LIFETIME = 60.0
-DEAD_POD_MEMORY = 15 * 60.0
+from rayvitals.protocol.report import Facts, Report, Section
 
 
 class Received(NamedTuple):
@@ -46,7 +45,20 @@ class ClusterState:
     suspended: bool = False
     paused: bool = False
     ca: str = ""
+    listening_since: float = float("-inf")  # when the controller began to take reports
+    explained: Collection[str] = ()  # the ids of the pods of which a finding already says why they are not observed
+
+    # Of `rayvitals check`. Its caller is a driver and no node, so it counts only for the checks that ask for it.
     on_kubernetes: bool = True
+    caller: Member | None = None
+    own_packages: Collection[str] = ()  # those that the caller has only because it has rayvitals
+
+    @property
+    def terms(self) -> Terms:
+        return KUBERNETES if self.on_kubernetes else STANDALONE
+
+    def with_caller(self) -> Self:
+        return dataclasses.replace(self, pods=(*self.pods, self.caller)) if self.caller else self
 
     @cached_property
     def members(self) -> dict[str, Member]:
@@ -64,12 +76,42 @@ class ClusterState:
     def reporting(self) -> list[tuple[Member, Report]]:
         return [(member, report) for member in self.members.values() if (report := self.report_of(member))]
 
-    def report_of(self, member: Member) -> Report | None:
-        received = self.reports.get(member.id)
-        return received.report if received and self.now - received.at <= REPORT_LIFETIME else None
+    def report_of(self, member: Member | None) -> Report | None:
+        received = self.reports.get(member.id) if member else None
+        return received.report if received and not REPORT_LIFETIME.has_expired(self.now - received.at) else None
+
+    def facts_of(self, member: Member | None, section: Section[Facts]) -> Facts | None:
+        report = self.report_of(member)
+        return report[section] if report else None
+
+    def observed(self, section: Section[Facts]) -> list[tuple[Member, Facts]]:
+        return [(member, facts) for member, report in self.reporting if (facts := report[section]) is not None]
+
+    def is_stale(self, member: Member) -> bool:
+        """A probe that is older than the controller is taken to have reported as the controller started."""
+        if member.id in self.reports:
+            return self.report_of(member) is None
+        was_running = member.sidecar and member.started_at is not None and member.started_at < self.listening_since
+        return not was_running or REPORT_LIFETIME.has_expired(self.now - self.listening_since)
+
+    def was_told(self, reason: Reason, name: str) -> bool:
+        """For hysteresis: whether the last evaluation blamed that culprit."""
+        return (reason.name, name) in self.last_faults
 
     def age_of(self, member: Member) -> float:
         return 0.0 if member.started_at is None else self.now - member.started_at
+
+    def is_in_grace(self, member: Member, grace: Grace) -> bool:
+        return grace.covers(self.age_of(member))
+
+    def is_ray_starting(self, member: Member) -> bool:
+        return not member.ready and self.is_in_grace(member, RAY_START)
+
+    def may_be_installing(self, member: Member, view: str) -> bool:
+        if view == "starting":
+            return self.is_in_grace(member, RAY_START)
+        awaits_live_view = view == "image" and member.has_live_view
+        return awaits_live_view and (self.is_ray_starting(member) or self.is_in_grace(member, SETTLING))
 
     def head_name_for(self, member: Member) -> str | None:
         """The name that a worker dials. The head dials none, so it tries its Service's, spelled as they spell it."""

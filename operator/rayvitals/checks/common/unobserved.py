@@ -1,15 +1,16 @@
 """Explains why something was not observed. Every judge hands its unobserved pods here."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from rayvitals.checks.common import wording
-from rayvitals.checks.common.state import REPORT_LIFETIME, ClusterState
+from rayvitals.checks.common.check import Check
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import Fault
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import Reason
-from rayvitals.model.text import few
+from rayvitals.model.timing import FIRST_REPORT
 from rayvitals.objects.pods import Member
+from rayvitals.protocol.report import Report
 
 
 def starting(members: Iterable[Member]) -> Iterator[Finding]:
@@ -23,25 +24,46 @@ def starting(members: Iterable[Member]) -> Iterator[Finding]:
 
 def explain(state: ClusterState, unseen: Iterable[Member], subject: str) -> Iterator[Finding]:
     """`subject` completes "The probe could not observe"."""
-    young = []
-    pods: dict[tuple[Reason, str], list[str]] = defaultdict(list)
+    young, causes = [], []
     for member in unseen:
-        if member.sidecar and state.age_of(member) < REPORT_LIFETIME:
+        if member.id in state.explained:
+            continue
+        if member.sidecar and state.is_in_grace(member, FIRST_REPORT):
             young.append(member)
         else:
-            pods[_cause(state, member, subject)].append(member.name)
-    for (reason, what), names in pods.items():
-        yield Finding.of(reason, f"{few(names)}: {what}", names)
+            causes.append((member, _cause(state, member, subject)))
+    yield from wording.grouped(causes, "{pods}{what}")
     yield from starting(young)
 
 
-def _cause(state: ClusterState, member: Member, subject: str) -> tuple[Reason, str]:
+def _cause(state: ClusterState, member: Member, subject: str) -> Fault:
     if member.sidecar is None:
         if member.skipped_because:
-            return reasons.INJECTION_SKIPPED, f"no probe, because {member.skipped_because}"
-        return reasons.NO_SIDECAR, "no probe"
+            return reasons.INJECTION_SKIPPED, f": no probe, because {member.skipped_because}"
+        return reasons.NO_SIDECAR, ": no probe"
     if state.report_of(member):
-        return reasons.NOT_OBSERVED, f"the probe could not observe {subject}"
+        return reasons.NOT_OBSERVED, f": the probe could not observe {subject}"
+    if not state.on_kubernetes:
+        return reasons.NO_REPORT, " did not answer" + (f": {member.probe_error}" if member.probe_error else " in time")
     if member.sidecar.ca != state.ca:
-        return reasons.CA_REPLACED, "the probe trusts a certificate authority that has been replaced"
-    return reasons.NO_REPORT, f"no report for over a minute{wording.policies(state, [member])}"
+        return reasons.CA_REPLACED, ": the probe trusts a certificate authority that has been replaced"
+    return reasons.NO_REPORT, f": no report for over a minute{wording.policies(state, [member])}"
+
+
+def unread(state: ClusterState, check: Check) -> tuple[set[str], list[Finding]]:
+    """The pods whose reports cannot hold a check's sections, or hold a malformed one: their ids, and why."""
+    reporting = state.reporting if check.sections else ()
+    causes = [(member, cause) for member, report in reporting if (cause := _why_unread(check, member, report))]
+    causes.sort(key=lambda cause: cause[1][0] in reasons.OUT_OF_REACH)
+    return {member.id for member, _ in causes}, list(wording.grouped(causes, "{pods}: {what}"))
+
+
+def _why_unread(check: Check, member: Member, report: Report) -> Fault | None:
+    for section, why in report.malformed.items():
+        if section in check.sections:
+            return reasons.NOT_OBSERVED, f"a section of the probe's report is malformed ({why})"
+    if not report.has_check(check.name):
+        return reasons.PROBE_TOO_OLD, "the probe is older than this check"
+    if check.needs_live_view and not member.has_live_view:
+        return reasons.NOT_VISIBLE, "the probe sees only the image"
+    return None

@@ -1,26 +1,38 @@
-"""Words that several network findings share."""
+"""Helpers for wording findings: grouping pods that share a fault, and telling the outliers from the rest."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import Reason
 from rayvitals.model.text import few
 from rayvitals.objects import netpolicy
 from rayvitals.objects.pods import Member
+
+Item = TypeVar("Item")
+
+
+Key = TypeVar("Key", bound=Hashable)
+
+# A reason, and what is wrong with one pod.
+Fault = tuple[Reason, str]
 
 
 def placed(member: Member) -> str:
     return member.name if member.name.partition("/")[0] == member.node else f"{member.name} (node {member.node})"
 
 
-def on_pods(faults: Iterable[tuple[Member, tuple[Reason, str]]]) -> Iterator[Finding]:
+def grouped(faults: Iterable[tuple[Member, Fault]], form: str) -> Iterator[Finding]:
     """One finding for all the pods that have the same fault."""
     for (reason, what), each in group_by(faults, lambda fault: fault[1]).items():
         names = [member.name for member, _ in each]
-        yield Finding.of(reason, f"On {few(names)}: {what}", names)
+        yield Finding.of(reason, form.format(pods=few(names), what=what), names)
+
+
+def on_pods(faults: Iterable[tuple[Member, Fault]]) -> Iterator[Finding]:
+    return grouped(faults, "On {pods}: {what}")
 
 
 def policies(state: ClusterState, sources: Iterable[Member], peers: Iterable[Member] = ()) -> str:
@@ -33,10 +45,6 @@ def policies(state: ClusterState, sources: Iterable[Member], peers: Iterable[Mem
         for name in netpolicy.limiting(state.network_policies, dict(labels), direction)
     ]
     return f". Suspect the NetworkPolicy {few(names)}" if names else ""
-
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

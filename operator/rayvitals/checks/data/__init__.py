@@ -1,23 +1,38 @@
-"""Whether each pod can read each data path, and write to each shared one."""
+"""DataAccessible: each pod can read each data path, and all see what one writes to a shared one."""
 
 from collections.abc import Iterator
 
-from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common import unobserved, wording
+from rayvitals.checks.common.check import Check
+from rayvitals.checks.common.check import Figure as Figure
+from rayvitals.checks.common.check import PlanPart as PlanPart
+from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.data import outcomes, sharing
-from rayvitals.checks.data.planner import PodResult, results_for
-from rayvitals.model import locations, reasons
+from rayvitals.checks.data import outcomes, reasons, sharing
+from rayvitals.checks.data.planner import DataPlanner, PodResult, results_for
+from rayvitals.checks.data.sections import DATA
+from rayvitals.model import locations
+from rayvitals.model.base import Json as Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
-from rayvitals.objects.pods import Member
+from rayvitals.model.reasons import NOT_CONFIGURED
+from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
+from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
+from rayvitals.model.timing import RAY_START
+from rayvitals.model.timing import SETTLING as SETTLING
+from rayvitals.model.timing import Confirmation as Confirmation
+from rayvitals.model.timing import Grace as Grace
+from rayvitals.model.timing import Memory as Memory
+from rayvitals.objects.pods import Member as Member
+from rayvitals.protocol.report import Report as Report
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
     declared = locations.declared(state.policy.data_paths, state.policy.shared_paths)
     if not declared:
-        yield Finding.of(reasons.NOT_CONFIGURED)
+        yield Finding.of(NOT_CONFIGURED)
         return
-    heard = {member.id for member, report in state.reporting if report.data}
+    heard = {member.id for member, _ in state.observed(DATA)}
     yield from unobserved.explain(state, (each for each in state.members.values() if each.id not in heard), "the data")
     findings = [finding for location in declared for finding in _of_location(state, location)]
     yield from sorted(findings, key=lambda finding: finding.reason == reasons.DATA_PENDING)  # it says the least
@@ -35,11 +50,11 @@ def _of_location(state: ClusterState, location: Location) -> Iterator[Finding]:
     if location.shared:
         stuck = (reasons.MARKER_NOT_REMOVED, f"a marker could not be deleted from {outcomes.shown(location)}")
         yield from wording.on_pods((member, stuck) for member, result in working if result.stuck)
-        finding, settled = sharing.conclude(location, working, starting, state.last_faults)
+        finding, settled = sharing.conclude(state, location, working, starting)
         if finding:
             yield finding
         # A lone pod had nobody to share with, and scaling up from it should be as quiet as any other.
-        established = {member.id for member, _ in working if not _is_young(state, member)}
+        established = {member.id for member, _ in working if not state.is_in_grace(member, RAY_START)}
         if len(established) == 1:
             settled |= established
     settled |= {each.member.id for each in failing if each.member.id not in starting}
@@ -47,11 +62,11 @@ def _of_location(state: ClusterState, location: Location) -> Iterator[Finding]:
 
 
 def _awaited(state: ClusterState, location: Location, settled: set[str]) -> Iterator[Finding]:
-    awaited = [member for member, report in state.reporting if report.data and member.id not in settled]
+    awaited = [member for member, _ in state.observed(DATA) if member.id not in settled]
     excused = [
         member
         for member in awaited
-        if grace.is_ray_starting(state, member) or (settled and _is_young(state, member) and not member.is_head)
+        if state.is_ray_starting(member) or (settled and state.is_in_grace(member, RAY_START) and not member.is_head)
     ]
     yield from unobserved.starting(excused)
     # Starting leaves a True condition as it is, which would be a lie of a location just declared.
@@ -59,14 +74,10 @@ def _awaited(state: ClusterState, location: Location, settled: set[str]) -> Iter
         yield Finding.of(reasons.DATA_PENDING, f"{outcomes.shown(location)} is still being checked")
 
 
-def _is_young(state: ClusterState, member: Member) -> bool:
-    return state.age_of(member) < grace.RAY_GRACE
-
-
 def _is_starting(state: ClusterState, pod: PodResult) -> bool:
     """A pod that has just become ready may have fetched its data since the probe looked."""
     member, result = pod
-    return grace.is_ray_starting(state, member) or (result.early and _is_young(state, member))
+    return state.is_ray_starting(member) or (result.early and state.is_in_grace(member, RAY_START))
 
 
 def _faults(state: ClusterState, location: Location, failing: list[PodResult]) -> Iterator[Finding]:
@@ -75,9 +86,19 @@ def _faults(state: ClusterState, location: Location, failing: list[PodResult]) -
     hint = min(hints, default=None)
     faults, between_containers = [], []
     for member, result in failing:
-        if result.outcome in outcomes.NOT_VISIBLE and member.sidecar and member.sidecar.live:
+        if result.outcome in outcomes.NOT_VISIBLE and member.has_live_view:
             between_containers.append(member)
         else:
-            faults.append((member, outcomes.meaning(location, result.outcome, hint or result.near)))
+            faults.append((member, outcomes.meaning(location, result.outcome, hint or result.near, state.terms)))
     yield from wording.on_pods(faults)
     yield from unobserved.explain(state, between_containers, f"{outcomes.shown(location)} without the Ray container")
+
+
+CHECK = Check(
+    name="data",
+    condition=reasons.CONDITION,
+    judge=judge,
+    sections=(DATA,),
+    planner=DataPlanner,
+    pending=(reasons.DATA_PENDING,),
+)

@@ -1,8 +1,9 @@
 """What each outcome that a probe reports means."""
 
-from rayvitals.model import reasons
+from rayvitals.checks.data import reasons
+from rayvitals.model.conditions import KUBERNETES, Reason, Terms
 from rayvitals.model.locations import Location, is_object_uri
-from rayvitals.model.reasons import Reason
+from rayvitals.model.reasons import NOT_OBSERVED, VOLUME_NOT_VISIBLE
 from rayvitals.model.text import one_line
 
 NOT_VISIBLE = ("not-visible", "credentials-not-visible")
@@ -15,7 +16,7 @@ _MEANINGS = {
     "denied": (reasons.DATA_DENIED, "{verb} {} is denied"),
     "no-credentials": (
         reasons.NO_CREDENTIALS,
-        "{verb} {} needs credentials, and the Ray container has none of its own",
+        "{verb} {} needs credentials, and {ray} has none of its own",
     ),
     "unreachable": (reasons.STORE_UNREACHABLE, "the store of {} cannot be reached"),
     "hung": (reasons.MOUNT_NOT_RESPONDING, "{verb} {} hangs"),
@@ -23,24 +24,25 @@ _MEANINGS = {
     "read-only": (reasons.SHARED_NOT_WRITABLE, "{} is read-only"),
     "full": (reasons.SHARED_NOT_WRITABLE, "{} is full"),
     "not-a-folder": (reasons.SHARED_NOT_WRITABLE, "{} is not a folder"),
-    "no-client": (reasons.NO_CLIENT_LIBRARY, "the image has no client library for {}"),
+    "no-client": (reasons.NO_CLIENT_LIBRARY, "{image} has no client library for {}"),
     "not-prepared": (reasons.DECLARED_TOO_LATE, "the probe was made with no memory or credentials for {}"),
     "secret": (reasons.LOCATION_NOT_CHECKED, "{} leads into a system or secret mount"),
     "link-local": (reasons.LOCATION_NOT_CHECKED, "the endpoint of {} is a link-local address"),
-    "not-visible": (reasons.VOLUME_NOT_VISIBLE, "{} cannot be seen"),
-    "credentials-not-visible": (reasons.VOLUME_NOT_VISIBLE, "the credentials for {} cannot be seen"),
-    "out-of-memory": (reasons.NOT_OBSERVED, "the client for {} needed more memory than the probe may take"),
+    "not-visible": (VOLUME_NOT_VISIBLE, "{} cannot be seen"),
+    "credentials-not-visible": (VOLUME_NOT_VISIBLE, "the credentials for {} cannot be seen"),
+    "out-of-memory": (NOT_OBSERVED, "the client for {} needed more memory than the probe may take"),
 }
-_UNEXPLAINED = (reasons.NOT_OBSERVED, "{verb} {} failed in a way that the probe does not know")
+_UNEXPLAINED = (NOT_OBSERVED, "{verb} {} failed in a way that the probe does not know")
 
 
 def shown(location: Location) -> str:
     return one_line(location.shown, MAX_SHOWN)
 
 
-def meaning(location: Location, outcome: str, near: str | None) -> tuple[Reason, str]:
+def meaning(location: Location, outcome: str, near: str | None, terms: Terms) -> tuple[Reason, str]:
     reason, template = _MEANINGS.get(outcome, _UNEXPLAINED)
-    what = template.format(shown(location), verb="writing to" if location.shared else "reading")
+    verb, image = "writing to" if location.shared else "reading", "the image" if terms is KUBERNETES else "its Python"
+    what = template.format(shown(location), verb=verb, ray=terms.ray, image=image)
     if outcome in ("missing", "invalid-key"):
         what += _doubled_slash(location.shown)
         if near:

@@ -1,7 +1,7 @@
 """Which data each probe is to look at.
 
 For a shared path, two pods each leave a marker, and every other pod looks for both. With two, a writer that is itself
-the odd one out is told from its readers. A marker stays only while some pod has yet to see it in this epoch.
+on the wrong volume is told from its readers. A marker stays only while some pod has yet to see it in this epoch.
 """
 
 import heapq
@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.data.sections import DATA, DataPlan, Posted, Result, Task
 from rayvitals.model import locations
+from rayvitals.model.base import Json
 from rayvitals.model.locations import Location
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
-from rayvitals.protocol.sections.data import DataPlan, Posted, Result, Task
 
 WRITERS = 2
 EPOCH = 1800.0
@@ -28,8 +29,7 @@ class PodResult(NamedTuple):
 
 def results_for(state: ClusterState, location: Location) -> list[PodResult]:
     wanted = location.id
-    results = ((member, report.data and report.data.result(wanted)) for member, report in state.reporting)
-    return [PodResult(member, result) for member, result in results if result]
+    return [PodResult(member, result) for member, data in state.observed(DATA) if (result := data.result(wanted))]
 
 
 def writers_among(working: list[PodResult]) -> list[PodResult]:
@@ -46,7 +46,10 @@ class DataPlanner:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
 
-    def plan(self, member: Member, report: Report, now: float) -> DataPlan:
+    def __call__(self, member: Member, _report: Report) -> Json:
+        return {"data": self.plan(member)}
+
+    def plan(self, member: Member) -> DataPlan:
         if not self._roles:
             return DataPlan()
         return DataPlan(

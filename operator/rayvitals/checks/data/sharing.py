@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from rayvitals.checks.data import outcomes
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.data import outcomes, reasons
 from rayvitals.checks.data.planner import PodResult, writers_among
-from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
 from rayvitals.model.text import few
@@ -36,19 +36,17 @@ def _visibility(writer: PodResult, working: list[PodResult], starting: set[str])
     return visibility
 
 
-def conclude(
-    location: Location, working: list[PodResult], starting: set[str], last_faults: frozenset[tuple[str, str]]
-) -> Conclusion:
+def conclude(state: ClusterState, location: Location, working: list[PodResult], starting: set[str]) -> Conclusion:
     if len(working) < 2:
         return Conclusion(None, {member.id for member, _ in working})
     markers = [_visibility(writer, working, starting) for writer in writers_among(working)]
-    # The writer that most pods agree with is not the odd one out.
+    # The writer that most pods agree with is not to blame.
     best, other = sorted(markers, key=lambda visibility: -len(visibility.seeing))
     if not best.seeing:
         readers = {member.id for member, _ in working} - starting - {best.writer.id, other.writer.id}
         # Until a third pod has looked for both, either writer may yet turn out to be the only one apart.
         is_sure = all(each.blind and (not readers or readers & each.blind.keys()) for each in markers)
-        if not is_sure and not (best.blind and (reasons.NOT_SHARED.name, best.writer.name) in last_faults):
+        if not is_sure and not (best.blind and state.was_told(reasons.NOT_SHARED, best.writer.name)):
             return Conclusion(None, set())
         return _not_shared(location, best, also_blamed=[best.writer.name])
     if best.blind:

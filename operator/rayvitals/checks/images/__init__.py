@@ -3,11 +3,24 @@
 from collections.abc import Iterator
 
 from rayvitals.checks.common import unobserved, wording
+from rayvitals.checks.common.check import Check
+from rayvitals.checks.common.check import Figure as Figure
+from rayvitals.checks.common.check import PlanPart as PlanPart
+from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import reasons
+from rayvitals.checks.images import reasons
+from rayvitals.model.base import Json as Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
+from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
+from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
+from rayvitals.model.timing import RAY_START as RAY_START
+from rayvitals.model.timing import SETTLING as SETTLING
+from rayvitals.model.timing import Confirmation as Confirmation
+from rayvitals.model.timing import Grace as Grace
+from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
+from rayvitals.protocol.report import Report as Report
 
 SHORT_ID = len("sha256:") + 12
 
@@ -70,3 +83,6 @@ def _outdated(group: str, members: list[Member], template: str) -> Iterator[Find
         runs = f"{few(member.image for member in old)} still runs on {few(names)}"
         detail = f"In group {group}, {runs}, but new pods get {template or newest.image}"
         yield Finding.of(reasons.IMAGE_OUTDATED, detail, names)
+
+
+CHECK = Check(name="images", condition=reasons.CONDITION, judge=judge, needs="pods")

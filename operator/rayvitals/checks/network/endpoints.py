@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import reasons
+from rayvitals.checks.network import reasons
+from rayvitals.checks.network.sections import ENDPOINTS
+from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import Reason
+from rayvitals.model.timing import SETTLING
 
 Outcomes = Mapping[str, tuple[Reason, str]]
 
@@ -22,18 +24,20 @@ OF_CONNECTING: Outcomes = {
     **dict.fromkeys(OF_RESOLVING, (reasons.ENDPOINT_NOT_DIALLED, "{host} does not resolve")),
 }
 
+KNOWN = {"ok", "wrong-reply", *OF_CONNECTING}
+
 
 def findings(state: ClusterState, outcomes: Outcomes) -> Iterator[Finding]:
     if not state.policy.endpoints:
         return
     faults, unseen, settling = [], [], []
     for member, report in state.reporting:
-        seen = {(each.host, each.port): each.outcome for each in report.endpoints or ()}
+        seen = {(each.host, each.port): each.outcome for each in report[ENDPOINTS] or ()}
         for host, port in state.policy.endpoints:
             outcome = seen.get((host, port))
-            if outcome is None:
+            if outcome not in KNOWN:
                 unseen.append(member)
-            elif outcome in outcomes and state.age_of(member) < grace.NETWORK_GRACE:
+            elif outcome in outcomes and state.is_in_grace(member, SETTLING):
                 settling.append(member)
             elif outcome in outcomes:
                 reason, template = outcomes[outcome]

@@ -4,18 +4,19 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from rayvitals.checks import planner
-from rayvitals.checks.common import grace, unobserved
+from rayvitals.checks.common import unobserved
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import reasons
+from rayvitals.checks.network import planner
+from rayvitals.checks.network.sections import EDGES, Edge
 from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import CONFIRMING
+from rayvitals.model.timing import SETTLING, Confirmation
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.network import Edge
 
 # By then every probe that a fault touches has reported it, so the first finding is the right one.
-SETTLED_AFTER = 8
+SETTLED = Confirmation(8)
 # A reply needs the other process to get CPU time, which a busy Ray can deny it for a while.
-REPLY_PATIENCE = {"no-reply": 30, "wrong-reply": 15}
+BAD_REPLY = {"no-reply": Confirmation(30), "wrong-reply": Confirmation(15)}
 # What a report says may have been seen this long before it was sent.
 ROUND = 6
 
@@ -39,16 +40,16 @@ class Evidence:
         self._own_gcs = self._own_gcs_edge()
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
         self._offered: dict[str, list[planner.Offer]] = {}
-        self._young = {id_ for id_, member in state.members.items() if state.age_of(member) < grace.NETWORK_GRACE}
+        self._young = {id_ for id_, member in state.members.items() if state.is_in_grace(member, SETTLING)}
         for dial in self._dials(are_ok=False):
             if self._is_current(dial):
                 self.troubled.add(dial.pair)
-                if deferred := self._why_deferred(dial):
+                if (deferred := self._why_deferred(dial)) is not None:
                     self.deferred += deferred
                 else:
                     self.failed.append(dial)
-        if self.failed and all(self._seconds_failing(dial) < SETTLED_AFTER for dial in self.failed):
-            self.failed, self.deferred = [], [*self.deferred, Finding.of(reasons.CONFIRMING)]
+        if self.failed and not any(SETTLED.is_met(self._seconds_failing(dial)) for dial in self.failed):
+            self.failed, self.deferred = [], [*self.deferred, Finding.of(CONFIRMING)]
 
     @cached_property
     def working(self) -> list[Dial]:
@@ -60,12 +61,11 @@ class Evidence:
         return self._own_gcs.outcome if self._own_gcs else None
 
     def _own_gcs_edge(self) -> Edge | None:
-        report = self._state.report_of(self._state.head) if self._state.head else None
-        return next((edge for edge in report.edges or () if edge.kind == "gcs"), None) if report else None
+        return next((edge for edge in self._state.facts_of(self._state.head, EDGES) or () if edge.kind == "gcs"), None)
 
     def _dials(self, *, are_ok: bool) -> Iterator[Dial]:
         for source, report in self._state.reporting:
-            for edge in report.edges or ():
+            for edge in report[EDGES] or ():
                 if (edge.outcome == "ok") is are_ok and (peer := self._state.members.get(edge.peer)):
                     yield Dial(source, peer, edge)
 
@@ -84,17 +84,19 @@ class Evidence:
 
     def _why_deferred(self, dial: Dial) -> Iterable[Finding] | None:
         source, peer, edge = dial
+        if edge.outcome == "other":
+            return unobserved.explain(self._state, [source], "every connection in terms that the controller knows")
         needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
-        if needs_ray and grace.is_ray_starting(self._state, peer):
+        if needs_ray and self._state.is_ray_starting(peer):
             return unobserved.starting([peer])
         if source.id in self._young or peer.id in self._young:
             return unobserved.starting(member for member in (source, peer) if member.id in self._young)
-        return None if self._is_confirmed(dial) else [Finding.of(reasons.CONFIRMING)]
+        return None if self._is_confirmed(dial) else [Finding.of(CONFIRMING)]
 
     def _is_confirmed(self, dial: Dial) -> bool:
         source, peer, edge = dial
-        if edge.outcome in REPLY_PATIENCE:
-            return edge.lasted >= REPLY_PATIENCE[edge.outcome]
+        if edge.outcome in BAD_REPLY:
+            return BAD_REPLY[edge.outcome].is_met(edge.lasted)
         if edge.outcome != "refused":
             return edge.outcome != "untried"
         # A firewall refuses, and so does a port whose process has died. Only a later report from the peer tells which.

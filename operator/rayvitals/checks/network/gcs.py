@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from rayvitals.checks.common import wording
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.network import reasons
 from rayvitals.checks.network.evidence import Dial, Evidence
-from rayvitals.model import reasons
+from rayvitals.checks.network.sections import EDGES
 from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import NO_ENDPOINTS
 from rayvitals.model.text import few
 from rayvitals.objects.pods import Member
 
@@ -16,7 +18,7 @@ def is_down(state: ClusterState, evidence: Evidence, head: Member) -> bool:
         return False
     if evidence.outcome_on_head:
         return evidence.outcome_on_head == "refused"
-    outcomes = {edge.outcome for _, report in state.reporting for edge in report.edges or () if edge.kind == "gcs"}
+    outcomes = {edge.outcome for _, edges in state.observed(EDGES) for edge in edges if edge.kind == "gcs"}
     return outcomes == {"refused"} or not head.ray_running
 
 
@@ -45,7 +47,7 @@ def through_service(state: ClusterState, evidence: Evidence, head: Member, faile
     service, port = state.services[0], head.ray.gcs_port
     names = [source.name for source in sources]
     if service.has_endpoints is False:
-        yield Finding.of(reasons.NO_ENDPOINTS, f"The head Service {service.name} has no endpoints", [head.name])
+        yield Finding.of(NO_ENDPOINTS, f"The head Service {service.name} has no endpoints", [head.name])
     elif port not in service.ports:
         yield Finding.of(
             reasons.SERVICE_LACKS_PORT, f"The head Service {service.name} does not have the GCS port, {port}"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.network.sections import EDGES
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
 
@@ -37,7 +38,7 @@ def offsets(size: int, now: float) -> set[int]:
 
 def _failing_peers(report: Report) -> dict[str, int]:
     """The few that have failed for longest, with those seconds."""
-    failing = [edge for edge in report.edges or () if edge.outcome != "ok" and not edge.is_to_gcs]
+    failing = [edge for edge in report[EDGES] or () if edge.outcome != "ok" and not edge.is_to_gcs]
     peers: dict[str, int] = {}
     for edge in sorted(failing, key=lambda edge: (-edge.lasted, edge.peer)):
         peers.setdefault(edge.peer, edge.lasted)
@@ -47,7 +48,9 @@ def _failing_peers(report: Report) -> dict[str, int]:
 class Mesh:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
-        self._ring = ring(member for member, _ in state.reporting if member.addresses)
+        self._ring = ring(
+            member for member in state.members.values() if member.addresses and not state.is_stale(member)
+        )
         self._positions = {member.id: position for position, member in enumerate(self._ring)}
         self._node_mates = {
             member.id: mate.id

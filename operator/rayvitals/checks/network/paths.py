@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from rayvitals.checks.common import wording
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.network import gcs
+from rayvitals.checks.network import gcs, reasons
 from rayvitals.checks.network.evidence import Dial, Evidence
 from rayvitals.checks.network.localise import Extent, Fault, Scope, localise
-from rayvitals.model import reasons
+from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import Reason
 from rayvitals.model.text import few
 
 BLOCKED_REASONS = {
@@ -80,7 +79,7 @@ def _finding(state: ClusterState, evidence: Evidence, symptom: str, fault: Fault
 
 def _place(state: ClusterState, scope: Scope) -> tuple[str, list[str]]:
     if not scope.subjects:
-        return "between all pods" if scope.extent is Extent.EVERYWHERE else "between all nodes", []
+        return f"between all {state.terms.pod}s" if scope.extent is Extent.EVERYWHERE else "between all nodes", []
     if scope.extent in (Extent.LINK, Extent.POD):
         pods = [state.members[subject] for subject in scope.subjects]
         if scope.direction == "both":
@@ -92,7 +91,7 @@ def _place(state: ClusterState, scope: Scope) -> tuple[str, list[str]]:
     if len(labels) == 1:
         return f"{'to and from' if scope.direction == 'both' else scope.direction} {labels[0]}", names
     if labels[0] == labels[1]:
-        return f"between the pods of {labels[0]}", names
+        return f"between the {state.terms.pod}s of {labels[0]}", names
     return ("between {} and {}" if scope.direction == "both" else "from {} to {}").format(*labels), names
 
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from rayvitals.checks import planner
-from rayvitals.checks.common import grace, unobserved
+from rayvitals.checks.common import unobserved
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.network import endpoints, gcs, paths, pod_setup
+from rayvitals.checks.network import endpoints, gcs, paths, planner, pod_setup, reasons
 from rayvitals.checks.network.evidence import Dial, Evidence
-from rayvitals.model import reasons
+from rayvitals.checks.network.sections import EDGES, SETUP
 from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import NOT_OBSERVED
 from rayvitals.model.text import few
+from rayvitals.model.timing import SETTLING
 from rayvitals.objects.pods import Member
 
 
@@ -51,16 +52,16 @@ def _gaps(state: ClusterState) -> Iterator[Finding]:
     head = state.head
     if head and head.ray.gcs_port is None:
         detail = f"{head.name}: the shell works out the GCS port, so it is not dialled"
-        yield Finding.of(reasons.NOT_OBSERVED, detail, [head.name])
+        yield Finding.of(NOT_OBSERVED, detail, [head.name])
         return
     # A pod learns of a new neighbour with its next plan, so only settled ones must have been dialled.
-    settled = {member.id for member, _ in state.reporting if state.age_of(member) >= grace.NETWORK_GRACE}
+    settled = {member.id for member, _ in state.reporting if not state.is_in_grace(member, SETTLING)}
 
     def is_observed(member: Member) -> bool:
         report = state.report_of(member)
-        if report is None or report.wiring is None:
+        if report is None or report[SETUP] is None:
             return False
-        edges = [edge for edge in report.edges or () if edge.outcome != "untried"]
+        edges = [edge for edge in report[EDGES] or () if edge.outcome != "untried"]
         has_neighbour = len(settled) > (member.id in settled) or (not member.is_head and len(state.reporting) > 1)
         tried_gcs = any(edge.kind == "gcs" and head and edge.peer == head.id for edge in edges)
         return tried_gcs and (not has_neighbour or any(not edge.is_to_gcs for edge in edges))
@@ -73,13 +74,12 @@ def _all_is_well(state: ClusterState) -> Finding:
     """Says which classes of port a running pod does not offer, so that True claims no more than was dialled."""
     untested: dict[str, set[str]] = {"worker": set(), "raylet": set()}
     for member, report in state.reporting:
-        if member.ready and member.addresses and state.age_of(member) >= grace.NETWORK_GRACE:
+        if member.ready and member.addresses and not state.is_in_grace(member, SETTLING):
             offered = planner.kinds_offered_by(member, report)
             if member.ray.worker_ports == ():  # they are ephemeral
                 offered.add("worker")
             for kind in untested.keys() - offered:
                 untested[kind].add(member.group)
     caveats = [f"{paths.PORT_CLASSES[kind]} in {few(groups)}" for kind, groups in untested.items() if groups]
-    return Finding.of(
-        reasons.REACHABLE, f"{reasons.REACHABLE.meaning}. Not tested: {'; '.join(caveats)}" if caveats else ""
-    )
+    detail = f"{state.terms.pod.title()}s reach the head and each other"
+    return Finding.of(reasons.REACHABLE, detail + (f". Not tested: {'; '.join(caveats)}" if caveats else ""))

@@ -5,35 +5,32 @@ from collections.abc import Iterator
 
 from rayvitals.checks.common import wording
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import addresses, reasons
-from rayvitals.model.conditions import Severity
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.network import reasons
+from rayvitals.checks.network.sections import SETUP, NetworkSetup
+from rayvitals.model import addresses
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import Reason
 from rayvitals.model.text import few
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.network import NetworkSetup
 
 MAX_CLOCK_SKEW = 5.0
 # A cluster speaks plain HTTP and gRPC, so an HTTPS proxy catches nothing unless gRPC is told to use it.
 HTTP_PROXIES = {"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"}
 GRPC_PROXIES = {"grpc_proxy", "https_proxy", "http_proxy"}
 
-Fault = tuple[Reason, str]
-
 
 def findings(state: ClusterState) -> Iterator[Finding]:
     faults = [
         (member, fault)
-        for member, report in state.reporting
-        if report.wiring
+        for member, setup in state.observed(SETUP)
         for check in (_advertised_address, _interface_choices, _proxies)
-        for fault in check(state, member, report.wiring)
+        for fault in check(state, member, setup)
     ]
     for finding in wording.on_pods(faults):
         # Groups often share their environment with a head that has no such card, and never trains.
         is_head_only = state.head and finding.culprits == (state.head.name,)
         is_harmless = finding.reason == reasons.INTERFACE_NOT_FOUND and is_head_only
-        yield finding.model_copy(update={"severity": Severity.WARNING}) if is_harmless else finding
+        yield finding.as_warning() if is_harmless else finding
     yield from _clocks(state)
 
 
@@ -43,7 +40,10 @@ def _advertised_address(state: ClusterState, member: Member, setup: NetworkSetup
     if not (advertised and addresses.parse(advertised) and member.addresses) or advertised in member.addresses:
         return
     if not setup.advertised_is_local or (addresses.is_loopback(advertised) and len(state.pods) > 1):
-        yield reasons.WRONG_ADVERTISED_ADDRESS, f"Ray advertises {advertised}, which is not the pod's address"
+        yield (
+            reasons.WRONG_ADVERTISED_ADDRESS,
+            f"Ray advertises {advertised}, which is not the {state.terms.pod}'s address",
+        )
 
 
 def nccl_finds_one(choice: str, interfaces: tuple[str, ...]) -> bool:
@@ -76,7 +76,8 @@ def is_exempt(host: str, no_proxy: tuple[str, ...]) -> bool:
 
 
 def _proxies(state: ClusterState, member: Member, setup: NetworkSetup) -> Iterator[Fault]:
-    hosts = {"the head Service": state.head_name_for(member), "pod addresses": next(iter(member.addresses), None)}
+    peers = "pod addresses" if state.on_kubernetes else "the nodes' addresses"
+    hosts = {"the head Service": state.head_name_for(member), peers: next(iter(member.addresses), None)}
     caught = " or ".join(what for what, host in hosts.items() if host and not is_exempt(host, setup.no_proxy))
     for_grpc = GRPC_PROXIES.intersection(setup.proxies) if setup.grpc_uses_proxy else None
     variables = for_grpc or HTTP_PROXIES.intersection(setup.proxies)

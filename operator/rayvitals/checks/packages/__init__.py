@@ -5,13 +5,26 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common import unobserved, wording
+from rayvitals.checks.common.check import Check
+from rayvitals.checks.common.check import Figure as Figure
+from rayvitals.checks.common.check import PlanPart as PlanPart
+from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.packages import requirements, versions
-from rayvitals.model import reasons
+from rayvitals.checks.packages import reasons, requirements, versions
+from rayvitals.checks.packages.sections import INVENTORY
+from rayvitals.model.base import Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import NAMED, few
+from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
+from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
+from rayvitals.model.timing import RAY_START as RAY_START
+from rayvitals.model.timing import SETTLING as SETTLING
+from rayvitals.model.timing import Confirmation as Confirmation
+from rayvitals.model.timing import Grace as Grace
+from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
+from rayvitals.protocol.report import Report
 
 ABSENT = "absent"
 LISTED = 8  # whoever reads it has to install them all
@@ -33,12 +46,11 @@ class Environment(NamedTuple):
 def judge(state: ClusterState) -> Iterator[Finding]:
     environments, installing, unseen = [], [], []
     for member in state.members.values():
-        report = state.report_of(member)
-        inventory = report.inventory if report else None
-        if inventory and grace.may_be_installing(state, member, inventory.view):
+        inventory = state.facts_of(member, INVENTORY)
+        if inventory and state.may_be_installing(member, inventory.view):
             installing.append(member)
         elif inventory and inventory.view != "starting" and inventory.python and "ray" in (inventory.packages or ()):
-            environments.append(Environment(member, inventory.view, inventory.packages or {}))
+            environments.append(Environment(member, inventory.view, _packages(state, member, inventory.packages or {})))
         else:
             unseen.append(member)
 
@@ -51,6 +63,15 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from unobserved.explain(state, unseen, "the Python and packages of a running Ray")
     yield from unobserved.starting(installing)
     yield _agreement(environments)
+
+
+def _packages(state: ClusterState, member: Member, installed: dict[str, str]) -> dict[str, str]:
+    """What the caller has only for rayvitals' sake is left out, unless the head has it too or it is required."""
+    if not member.is_caller:
+        return installed
+    heads = state.facts_of(state.head, INVENTORY)
+    wanted = {*((heads and heads.packages) or ()), *(each.name for each in state.policy.require_packages)}
+    return {name: version for name, version in installed.items() if name not in state.own_packages or name in wanted}
 
 
 def _matcher(*patterns: str) -> IsIgnored:
@@ -68,8 +89,9 @@ def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> I
         is_ignored = _matcher(*ignored)
         yield from _within_group(group, pods, sorted(name for name in disputed if not is_ignored(name)), head)
         if head is not None:
+            who = "the caller" if pods[0].member.is_caller else f"group {group}"
             agreed = {name: version for name, version in first.items() - head.packages.items() if name not in disputed}
-            yield from _against_head(group, agreed, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
+            yield from _against_head(who, agreed, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
 
 
 def _lacked_by_caller(environments: list[Environment], head: Environment, is_ignored: IsIgnored) -> Iterator[Finding]:
@@ -102,14 +124,14 @@ def _public(version: str) -> str:
     return version.partition("+")[0]
 
 
-def _against_head(group: str, own: dict[str, str], head: Environment, is_ignored: IsIgnored) -> Iterator[Finding]:
+def _against_head(who: str, own: dict[str, str], head: Environment, is_ignored: IsIgnored) -> Iterator[Finding]:
     names, its = [name for name in own if not is_ignored(name)], head.packages
     if missing := [name for name in names if name not in its]:
-        detail = f"The head, {head.member.name}, lacks {few(missing, most=LISTED)}, which group {group} has"
+        detail = f"The head, {head.member.name}, lacks {few(missing, most=LISTED)}, which {who} has"
         yield Finding.of(reasons.HEAD_LACKS_PACKAGE, detail, [head.member.name])
     if other := [name for name in names if name in its and _public(own[name]) != _public(its[name])]:
         differences = few(f"{name} {own[name]} (the head has {its[name]})" for name in other)
-        yield Finding.of(reasons.GROUPS_DIFFER, f"Group {group} has {differences}")
+        yield Finding.of(reasons.GROUPS_DIFFER, f"{who[0].upper()}{who[1:]} has {differences}")
 
 
 def _incomparable(environments: list[Environment]) -> Iterator[Finding]:
@@ -128,3 +150,19 @@ def _agreement(environments: list[Environment]) -> Finding:
         return Finding.of(reasons.SAME_PACKAGES)
     caveat = f"In {few(image_only)} only the image is seen, and compared only with other images"
     return Finding.of(reasons.SAME_PACKAGES, f"{reasons.SAME_PACKAGES.meaning}. {caveat}")
+
+
+def _plan(_member: Member, report: Report) -> Json:
+    """The probe leaves the list out of its reports for as long as this is its digest."""
+    inventory = report[INVENTORY]
+    return {"inventory_digest": inventory.digest if inventory else None}
+
+
+CHECK = Check(
+    name="packages",
+    condition=reasons.CONDITION,
+    judge=judge,
+    sections=(INVENTORY,),
+    planner=lambda _state: _plan,
+    counts_caller=lambda _state: True,
+)

@@ -7,14 +7,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from rayvitals.checks.common import wording
-from rayvitals.model import reasons
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.packages import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.policy import Requirement
-from rayvitals.model.reasons import Reason
+from rayvitals.model.reasons import NOT_OBSERVED
 from rayvitals.model.text import few
 from rayvitals.objects.pods import Member
-
-Fault = tuple[Reason, str]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -31,7 +30,7 @@ def _fault(required: Requirement, view: str, installed: str | None) -> Fault | N
         return None
     what = f"{required.name} {installed} ({required.versions} is required)" if installed else required.name
     if is_met is None:
-        return reasons.NOT_OBSERVED, what
+        return NOT_OBSERVED, what
     if view == "image":  # start-up may install it
         return reasons.REQUIREMENT_NOT_IN_IMAGE, what
     return reasons.PACKAGE_OUT_OF_RANGE if installed else reasons.REQUIRED_PACKAGE_MISSING, what
@@ -48,7 +47,7 @@ def unmet(required: Iterable[Requirement], pods: list[tuple[Member, str, Mapping
         reasons.REQUIRED_PACKAGE_MISSING: "On {}: missing {}",
         reasons.PACKAGE_OUT_OF_RANGE: "On {}: found {}",
         reasons.REQUIREMENT_NOT_IN_IMAGE: "On {}: only the image is seen, and it does not meet {}",
-        reasons.NOT_OBSERVED: "On {}: the version cannot be compared for {}",
+        NOT_OBSERVED: "On {}: the version cannot be compared for {}",
     }
     for (reason, names), faults in wording.group_by(culprits, lambda fault: (fault[0], tuple(culprits[fault]))).items():
         yield Finding.of(reason, templates[reason].format(few(names), few(what for _, what in faults)), names)

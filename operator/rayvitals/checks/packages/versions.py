@@ -3,24 +3,24 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from rayvitals.checks.common import grace
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import reasons
+from rayvitals.checks.packages import reasons
+from rayvitals.checks.packages.sections import INVENTORY, Inventory
+from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import Reason
 from rayvitals.model.text import few
+from rayvitals.model.timing import SETTLING, Memory
 from rayvitals.objects.pods import Member, VersionMismatch, Versions
-from rayvitals.protocol.sections.packages import Inventory
 
 # Refusals this close together are a group that still cannot join, not one pod's past.
-RECURRING_WITHIN = 120.0
+RECURRING = Memory(120)
 
 
 def mismatches(state: ClusterState) -> Iterator[Finding]:
     workers = [member for member in state.members.values() if not member.is_head]
     yield from _findings(((worker, worker.version_mismatch or _observed(state, worker)) for worker in workers), _pods)
     refused = [gone for gone in state.departed if gone.member.version_mismatch]
-    is_recurring = sum(state.now - gone.at < RECURRING_WITHIN for gone in refused) > 1
+    is_recurring = sum(RECURRING.recalls(state.now - gone.at) for gone in refused) > 1
     for finding in _findings(((gone.member, gone.member.version_mismatch) for gone in refused), _groups):
         yield finding if is_recurring else finding.in_retrospect()
 
@@ -35,8 +35,8 @@ def _groups(members: list[Member]) -> str:
 
 
 def _inventory(state: ClusterState, member: Member | None) -> Inventory | None:
-    report = state.report_of(member) if member else None
-    return report.inventory if report and report.inventory and report.inventory.view != "starting" else None
+    inventory = state.facts_of(member, INVENTORY)
+    return inventory if inventory and inventory.view != "starting" else None
 
 
 def _versions(inventory: Inventory) -> Versions:
@@ -49,7 +49,7 @@ def _observed(state: ClusterState, worker: Member) -> VersionMismatch | None:
         return None
     both_live = head.view == own.view == "live"
     # An image may be changed at start-up, so it is evidence only against a worker that has failed to join.
-    is_stuck = not worker.ray_running and state.age_of(worker) >= grace.NETWORK_GRACE
+    is_stuck = not worker.ray_running and not state.is_in_grace(worker, SETTLING)
     return VersionMismatch(_versions(head), _versions(own)) if both_live or is_stuck else None
 
 

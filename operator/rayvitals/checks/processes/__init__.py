@@ -3,15 +3,26 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rayvitals.checks.common import grace, unobserved, wording
-from rayvitals.checks.common.state import REPORT_LIFETIME, ClusterState
-from rayvitals.checks.processes import crashes, limits, pending
-from rayvitals.checks.processes.causes import Fault
-from rayvitals.model import reasons
+from rayvitals.checks.common import unobserved, wording
+from rayvitals.checks.common.check import Check
+from rayvitals.checks.common.check import Figure as Figure
+from rayvitals.checks.common.check import PlanPart as PlanPart
+from rayvitals.checks.common.check import Reading as Reading
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.processes import crashes, limits, pending, reasons
+from rayvitals.checks.processes.sections import LIMITS, Limits
+from rayvitals.model.base import Json as Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
+from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
+from rayvitals.model.timing import FIRST_REPORT, RAY_START
+from rayvitals.model.timing import SETTLING as SETTLING
+from rayvitals.model.timing import Confirmation as Confirmation
+from rayvitals.model.timing import Grace as Grace
+from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.limits import Limits
+from rayvitals.protocol.report import Report as Report
 
 LONGEST_BACK_OFF = 300.0  # the kubelet's
 
@@ -29,19 +40,20 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from unobserved.starting(member for member in others if _is_starting(state, member))
     unseen = [member for member in others if _limits(state, member) is None and not _has_just_run(state, member)]
     yield from unobserved.explain(state, unseen, "Ray's processes")
-    yield _all_is_well([member for member in others if (seen := _limits(state, member)) and seen.view == "image"])
+    yield _all_is_well(
+        state, [member for member in others if (seen := _limits(state, member)) and seen.view == "image"]
+    )
 
 
 def _limits(state: ClusterState, member: Member) -> Limits | None:
-    report = state.report_of(member)
-    seen = report.limits if report else None
+    seen = state.facts_of(member, LIMITS)
     return None if seen and seen.view == "live" and not limits.is_measured(seen) else seen
 
 
 def _faults(state: ClusterState, member: Member) -> Iterator[Fault]:
     if oom := crashes.recent_oom_kill(state, member):
         yield oom
-    if (absence := _absence(state, member)) and absence.patience <= 0:
+    if (absence := _absence(state, member)) and not RAY_START.covers(absence.lasted):
         yield absence.fault
     if member.ray_running and (seen := _limits(state, member)):
         yield from limits.faults(state, member, seen)
@@ -51,50 +63,55 @@ class Absence(NamedTuple):
     """Ray is not seen to run."""
 
     fault: Fault
-    patience: float  # for how much longer that is normal
+    lasted: float
 
 
 def _absence(state: ClusterState, member: Member) -> Absence | None:
     health, seen = member.health, _limits(state, member)
 
-    def left(*starts: float | None) -> float:
-        return max(filter(None, (member.started_at, *starts)), default=0) + grace.RAY_GRACE - state.now
+    def since(*starts: float | None) -> float:
+        return state.now - max(filter(None, (member.started_at, *starts)), default=0)
 
     if not member.ray_running:
         restart = health.last_exit.at + LONGEST_BACK_OFF if health.last_exit else None
         waits = f"waits for the init container {health.initialising}" if health.initialising else "is not running"
-        return Absence((reasons.RAY_NOT_STARTED, f"the Ray container {waits}"), left(restart))
+        return Absence((reasons.RAY_NOT_STARTED, f"the Ray container {waits}"), since(restart))
     if seen and seen.view == "starting":
         if seen.raylet_gone_for is not None:  # the autoscaler drains a worker some time before it deletes the pod
-            return Absence((reasons.RAYLET_GONE, "the raylet has ended"), grace.RAY_GRACE - seen.raylet_gone_for)
-        fault = reasons.RAY_NOT_STARTED, "the Ray container runs, but has no raylet"
-        return Absence(fault, left(health.running_since))
+            return Absence((reasons.RAYLET_GONE, "the raylet has ended"), seen.raylet_gone_for)
+        fault = reasons.RAY_NOT_STARTED, f"{state.terms.ray} runs, but has no raylet"
+        return Absence(fault, since(health.running_since))
     if seen and seen.view == "image" and not member.ready:
         fault = reasons.RAY_NOT_STARTED, "the Ray container is not ready, and the probe cannot see into it"
-        return Absence(fault, left(health.running_since, health.readiness_since))
+        return Absence(fault, since(health.running_since, health.readiness_since))
     return None
 
 
 def _is_starting(state: ClusterState, member: Member) -> bool:
     if absence := _absence(state, member):
-        return absence.patience > 0
+        return RAY_START.covers(absence.lasted)
     seen = _limits(state, member)
-    awaits_live_view = member.sidecar is not None and member.sidecar.live and (seen is None or seen.view == "image")
+    awaits_live_view = member.has_live_view and (seen is None or seen.view == "image")
     return awaits_live_view and _has_just_run(state, member)
 
 
 def _has_just_run(state: ClusterState, member: Member) -> bool:
     """The probe loses a round when the Ray container ends, and takes one to find the next."""
     since = member.health.running_since or (member.health.last_exit and member.health.last_exit.at)
-    is_probed = member.sidecar is not None and member.sidecar.live and state.report_of(member) is not None
-    return is_probed and since is not None and state.now - since < REPORT_LIFETIME
+    is_probed = member.has_live_view and state.report_of(member) is not None
+    return is_probed and since is not None and FIRST_REPORT.covers(state.now - since)
 
 
-def _all_is_well(image_only: list[Member]) -> Finding:
+def _all_is_well(state: ClusterState, image_only: list[Member]) -> Finding:
     if not image_only:
-        return Finding.of(reasons.RUNNING)
+        return Finding.of(
+            reasons.RUNNING, f"Ray runs in every {state.terms.pod} that has started, within the limits that can be seen"
+        )
     groups = few(member.group for member in image_only)
     caveat = f"In {groups} only the pod's status is seen, and not the raylet, open files or pids"
     if with_gpus := [member.group for member in image_only if member.health.gpu_vendors]:
         caveat += f". The GPUs of {few(with_gpus)} are not checked: that needs rayvitals.io/view set to live"
     return Finding.of(reasons.RUNNING, f"{reasons.RUNNING.meaning}. {caveat}")
+
+
+CHECK = Check(name="processes", condition=reasons.CONDITION, judge=judge, sections=(LIMITS,))

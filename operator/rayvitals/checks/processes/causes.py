@@ -1,12 +1,11 @@
 """What each cause of an exit is called, and what follows from it."""
 
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import reasons
-from rayvitals.model.reasons import Reason
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.processes import reasons
+from rayvitals.model.timing import RAY_START
 from rayvitals.objects.exits import Cause, Exit
 from rayvitals.objects.pods import Member
-
-Fault = tuple[Reason, str]
 
 # These come before any raylet, and will come again at each start: one exit is proof enough.
 CONFIG_ERRORS = {
@@ -34,7 +33,6 @@ _CRASHES = {
 }
 # What a worker may show when it has only lost its head.
 _ORPHANED = (Cause.UNKNOWN, Cause.RAYLET_DIED, Cause.AGENT_DIED, Cause.GCS_UNREACHABLE)
-HEAD_START_UP = 300.0
 
 
 def fault(end: Exit) -> Fault:
@@ -59,7 +57,7 @@ def is_caused_by_head(state: ClusterState, member: Member, end: Exit) -> bool:
         return True
     started = head.health.running_since or 0.0
     # A head may stay unready for reasons of its own, and that must not excuse its workers for ever.
-    up_since = started + HEAD_START_UP
+    up_since = started + RAY_START.seconds
     if head.ready:
         up_since = min(up_since, max(started, head.health.readiness_since or 0.0))
     return end.at - end.lasted < up_since

@@ -1,15 +1,16 @@
-"""Containers that the kubelet restarts in place."""
+"""Crash loops: containers that the kubelet restarts in place, and pods that KubeRay replaces."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rayvitals.checks.common.state import DEAD_POD_MEMORY, ClusterState
-from rayvitals.checks.processes import causes
-from rayvitals.checks.processes.causes import Fault
-from rayvitals.model import reasons
+from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.processes import causes, reasons
+from rayvitals.checks.processes.sections import LIMITS
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
+from rayvitals.model.timing import DEATH_MEMORY, Memory
 from rayvitals.objects.exits import Cause, Exit
 from rayvitals.objects.pods import Member
 
@@ -18,9 +19,9 @@ STABLE_RUN = 600.0  # after which the kubelet forgets its back-off
 LEAST_RECOVERY = 120.0
 
 
-def recovery_time(lasted: float) -> float:
+def crash_memory(lasted: float) -> Memory:
     """A loop passes through Running, and often Ready, so a run must well outlast the last one to count as a cure."""
-    return min(max(LEAST_RECOVERY, 3 * lasted), max(STABLE_RUN, 1.5 * lasted))
+    return Memory(min(max(LEAST_RECOVERY, 3 * lasted), max(STABLE_RUN, 1.5 * lasted)))
 
 
 def loop(state: ClusterState, member: Member) -> Fault | None:
@@ -33,7 +34,7 @@ def loop(state: ClusterState, member: Member) -> Fault | None:
 
 def recent_oom_kill(state: ClusterState, member: Member) -> Fault | None:
     end = member.health.last_exit
-    if end and end.cause is Cause.OOM_KILLED and not end.init and state.now - end.at < DEAD_POD_MEMORY:
+    if end and end.cause is Cause.OOM_KILLED and not end.init and DEATH_MEMORY.recalls(state.now - end.at):
         return reasons.RESTARTED_AFTER_OOM, "the Ray container was OOM-killed"
     return None
 
@@ -41,10 +42,10 @@ def recent_oom_kill(state: ClusterState, member: Member) -> Fault | None:
 def _has_recovered(state: ClusterState, member: Member, end: Exit) -> bool:
     if end.rerun_since is None:
         return False
-    report = state.report_of(member)
-    has_raylet = report is not None and report.limits is not None and report.limits.view == "live"
+    seen = state.facts_of(member, LIMITS)
+    has_raylet = seen is not None and seen.view == "live"
     is_past_the_error = has_raylet and end.cause in causes.CONFIG_ERRORS and end.cause is not Cause.NO_BLOCK
-    return is_past_the_error or state.now - end.rerun_since >= recovery_time(end.lasted)
+    return is_past_the_error or not crash_memory(end.lasted).recalls(state.now - end.rerun_since)
 
 
 ASKED_TO_STOP = (0, 143)
@@ -60,14 +61,14 @@ class Death(NamedTuple):
 
 
 def replacements(state: ClusterState) -> Iterator[Finding]:
-    lines: dict[tuple[Fault, str], list[Death]] = defaultdict(list)
+    by_fault: dict[tuple[Fault, str], list[Death]] = defaultdict(list)
     for member, _, at in state.departed:
         end = member.health.last_exit
         if end and _is_failure(end) and not causes.is_caused_by_head(state, member, end):
-            lines[causes.fault(end), member.group].append(Death(member, end, at))
+            by_fault[causes.fault(end), member.group].append(Death(member, end, at))
 
     culprits: dict[tuple[bool, Fault], list[Member]] = defaultdict(list)
-    for (fault, _), deaths in lines.items():
+    for (fault, _), deaths in by_fault.items():
         is_loop, cause = _is_loop(deaths), deaths[0].end.cause
         if is_loop or cause in causes.CONFIG_ERRORS or cause in MEMORY:
             culprits[is_loop and _goes_on(state, deaths), fault] += [death.member for death in deaths]
@@ -98,4 +99,4 @@ def _is_loop(deaths: list[Death]) -> bool:
 def _goes_on(state: ClusterState, deaths: list[Death]) -> bool:
     """Until the next replacement would have died as well."""
     last = max(deaths, key=lambda death: death.noticed_at)
-    return state.now - last.noticed_at < recovery_time(last.noticed_at - last.member.created_at)
+    return crash_memory(last.noticed_at - last.member.created_at).recalls(state.now - last.noticed_at)

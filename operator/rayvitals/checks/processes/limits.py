@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.processes.causes import Fault
-from rayvitals.model import reasons
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.processes import reasons
+from rayvitals.checks.processes.sections import Gauge, Limits
+from rayvitals.model.timing import Memory
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.limits import Gauge, Limits
 
 EXHAUSTED_PERCENT = 95
 HIGH_PERCENT = 80
 HYSTERESIS = 5  # points
-REFUSAL_MEMORY = 300.0
+REFUSED_FORK = Memory(300)
 
 _FILES = (reasons.OPEN_FILES_EXHAUSTED, reasons.OPEN_FILES_HIGH)
 _PIDS = (reasons.PIDS_EXHAUSTED, reasons.PIDS_HIGH)
@@ -28,11 +29,12 @@ def is_measured(limits: Limits) -> bool:
 
 
 def faults(state: ClusterState, member: Member, limits: Limits) -> Iterator[Fault]:
-    shortages = [fault for gauge in limits.gauges if (fault := _shortage(state, member, gauge))]
-    if limits.fork_refused_ago is not None and limits.fork_refused_ago < REFUSAL_MEMORY:
+    shortages = [fault for gauge in limits.gauges if gauge.of != "other" and (fault := _shortage(state, member, gauge))]
+    if limits.fork_refused_ago is not None and REFUSED_FORK.recalls(limits.fork_refused_ago):
         # In place of the gauges, which swing as workers die of it.
         shortages = [fault for fault in shortages if fault[0] not in _PIDS]
-        yield reasons.PIDS_EXHAUSTED, "a pids limit, such as the kubelet's podPidsLimit, refused a process or thread"
+        example = "the kubelet's podPidsLimit" if state.on_kubernetes else "a cgroup's"
+        yield reasons.PIDS_EXHAUSTED, f"a pids limit, such as {example}, refused a process or thread"
     yield from shortages
     if limits.devices is not None and "dxg" not in limits.devices:  # WSL has one device for every vendor
         for vendor in member.health.gpu_vendors:
@@ -43,7 +45,7 @@ def faults(state: ClusterState, member: Member, limits: Limits) -> Iterator[Faul
 def _shortage(state: ClusterState, member: Member, gauge: Gauge) -> Fault | None:
     levels, words = _GAUGES[gauge.of]
     for reason, percent in zip(levels, (EXHAUSTED_PERCENT, HIGH_PERCENT), strict=True):
-        margin = HYSTERESIS if (reason.name, member.name) in state.last_faults else 0
+        margin = HYSTERESIS if state.was_told(reason, member.name) else 0
         if 100 * gauge.used >= (percent - margin) * gauge.limit:
             return reason, words.format(percent, gauge.limit)
     return None

@@ -1,22 +1,21 @@
 """Pods in which Kubernetes cannot start Ray's container."""
 
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.processes.causes import Fault
-from rayvitals.model import reasons
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.processes import reasons
+from rayvitals.model.timing import SETTLING, Grace
 from rayvitals.objects.obstacles import Kind
 from rayvitals.objects.pods import Member
 
 # For a node to be brought up, or a large image pulled. The cluster autoscaler gives up on a node after as long.
-PROVISIONING_GRACE = 15 * 60.0
-# For a registry's hiccup, or a Secret or a claim that is applied just after the cluster.
-RETRY_GRACE = 45.0
+PROVISIONING = Grace(15 * 60)
 
 _RULES = {
-    Kind.NO_NODE: (PROVISIONING_GRACE, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
-    Kind.NO_CLAIM: (RETRY_GRACE, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
-    Kind.IMAGE: (RETRY_GRACE, reasons.IMAGE_PULL_FAILED, "an image cannot be pulled"),
-    Kind.CONTAINER: (RETRY_GRACE, reasons.CONTAINER_NOT_CREATED, "a container cannot be created"),
-    Kind.SETTING_UP: (PROVISIONING_GRACE, reasons.RAY_NOT_STARTED, "volumes, network or image are still being set up"),
+    Kind.NO_NODE: (PROVISIONING, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
+    Kind.NO_CLAIM: (SETTLING, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
+    Kind.IMAGE: (SETTLING, reasons.IMAGE_PULL_FAILED, "an image cannot be pulled"),
+    Kind.CONTAINER: (SETTLING, reasons.CONTAINER_NOT_CREATED, "a container cannot be created"),
+    Kind.SETTING_UP: (PROVISIONING, reasons.RAY_NOT_STARTED, "volumes, network or image are still being set up"),
 }
 
 
@@ -26,6 +25,6 @@ def fault(state: ClusterState, pod: Member) -> Fault | None:
     if obstacle is None or (obstacle.kind is Kind.SETTING_UP and pod.started_at is not None):
         return None
     grace, reason, what = _RULES[obstacle.kind]
-    if state.now - obstacle.since < grace:
+    if grace.covers(state.now - obstacle.since):
         return None
     return reason, f"{what}: {obstacle.what}" if obstacle.what else what

@@ -1,37 +1,55 @@
 """ScratchAvailable: every place that Ray or the job writes to has headroom."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from rayvitals.checks.common import grace, unobserved, wording
+from rayvitals.checks.common import unobserved, wording
+from rayvitals.checks.common.check import Check
+from rayvitals.checks.common.check import Figure as Figure
+from rayvitals.checks.common.check import PlanPart as PlanPart
+from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState, Departed
-from rayvitals.checks.scratch import gauges, shortages
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.scratch import gauges, reasons, shortages
 from rayvitals.checks.scratch.gauges import Gauge
-from rayvitals.checks.scratch.shortages import Fault
-from rayvitals.model import reasons
+from rayvitals.checks.scratch.sections import SCRATCH, Scratch
+from rayvitals.model.base import Json
 from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import NOT_OBSERVED, VOLUME_NOT_VISIBLE
 from rayvitals.model.text import few
+from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
+from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
+from rayvitals.model.timing import RAY_START as RAY_START
+from rayvitals.model.timing import SETTLING as SETTLING
+from rayvitals.model.timing import Confirmation as Confirmation
+from rayvitals.model.timing import Grace as Grace
+from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.scratch import LAYER, Scratch
+from rayvitals.objects.storage import LAYER
+from rayvitals.protocol.report import DEFAULT_TEMP_DIR, Report
 
 Measured = Iterable[tuple[Member, Scratch]]
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
-    measured = {member.id: (member, report.scratch) for member, report in state.reporting if report.scratch}
-    yield from _shortages(state, measured.values())
-    yield from _set_up(state, measured.values())
+    measured = state.observed(SCRATCH)
+    yield from _shortages(state, measured)
+    yield from _set_up(state, measured)
     yield from _evictions([gone for gone in state.departed if gone.member.evicted_because])
     # A pod whose Ray exits with 0 is not marked as evicted, so its last report has to tell.
     unexplained = [gone for gone in state.departed if not gone.member.evicted_because]
-    last_seen = [(gone.member, gone.report.scratch) for gone in unexplained if gone.report and gone.report.scratch]
-    yield from (finding.in_retrospect() for finding in _shortages(state, last_seen))
+    yield from (finding.in_retrospect() for finding in _shortages(state, _last_seen(unexplained)))
 
     declared = set(state.policy.scratch_paths)
-    complete = {id_ for id_, (_, scratch) in measured.items() if declared <= {disk.path for disk in scratch.disks}}
+    complete = {member.id for member, scratch in measured if declared <= {disk.path for disk in scratch.disks}}
     unseen = [member for member in state.members.values() if member.id not in complete]
     yield from unobserved.explain(state, unseen, "every scratch path")
-    yield _enough(measured.values())
+    yield _enough(measured)
+
+
+def _last_seen(departed: list[Departed]) -> Measured:
+    return [(gone.member, scratch) for gone in departed if gone.report and (scratch := gone.report[SCRATCH])]
 
 
 def _shortages(state: ClusterState, measured: Measured) -> Iterator[Finding]:
@@ -42,13 +60,13 @@ def _shortages(state: ClusterState, measured: Measured) -> Iterator[Finding]:
                 pods[fault].append((member, gauge))
     for (reason, what), short in pods.items():
         names = [member.name for member, _ in short]
-        yield Finding.of(reason, f"{what} on {few(names)}{shortages.sentences(short)}", names)
+        yield Finding.of(reason, f"{what} on {few(names)}{shortages.sentences(state, short)}", names)
 
 
 def _set_up(state: ClusterState, measured: Measured) -> Iterator[Finding]:
     faults, starting = [], []
     for member, scratch in measured:
-        is_starting = grace.is_ray_starting(state, member) or grace.may_be_installing(state, member, scratch.view)
+        is_starting = state.is_ray_starting(member) or state.may_be_installing(member, scratch.view)
         faults += [(member, fault) for fault in _read_only(state, member, scratch)]
         # An init container may yet change a volume's owner.
         doubts = [(member, fault) for fault in (*_directories(state, member, scratch), *_uncounted(member, scratch))]
@@ -69,9 +87,11 @@ def _read_only(state: ClusterState, member: Member, scratch: Scratch) -> Iterato
 def _directories(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
     for disk in gauges.watched(state, scratch):
         if gauges.is_hidden(member, scratch, disk.path):
-            yield reasons.VOLUME_NOT_VISIBLE, f"{disk.path} cannot be seen"
+            yield VOLUME_NOT_VISIBLE, f"{disk.path} cannot be seen"
         elif not disk.capacity and not disk.in_memory:  # an unbounded tmpfs or hugetlbfs has no size
-            yield reasons.NOT_OBSERVED, f"{disk.path} cannot be measured ({disk.error or 'it has no size'})"
+            yield NOT_OBSERVED, f"{disk.path} cannot be measured ({disk.error or 'it has no size'})"
+        elif disk.access == "other":
+            yield NOT_OBSERVED, f"it is not known whether Ray may write to {disk.path}"
         # A start-up command may make the directory with sudo, which the image view would not see.
         elif disk.access == "denied" and disk.role != "layer" and (scratch.view != "image" or disk.mount != LAYER):
             yield reasons.SCRATCH_NOT_WRITABLE, f"Ray's user may not write to {disk.path}"
@@ -87,21 +107,20 @@ def _uncounted(member: Member, scratch: Scratch) -> Iterator[Fault]:
     for limit in member.storage_limits:
         usages = [usage for usage in scratch.usages or () if usage.path in limit.mounts]
         if any(gauges.is_hidden(member, scratch, mount) for mount in limit.mounts):
-            yield reasons.VOLUME_NOT_VISIBLE, f"what counts against {limit.name} cannot be seen"
+            yield VOLUME_NOT_VISIBLE, f"what counts against {limit.name} cannot be seen"
         elif not all(usage.is_complete for usage in usages):
             yield (
-                reasons.NOT_OBSERVED,
+                NOT_OBSERVED,
                 f"too many files count against {limit.name} to add them up (over 500,000, or 100 levels)",
             )
         elif scratch.usages is None or set(limit.mounts) - {LAYER, *(usage.path for usage in usages)}:
-            yield reasons.NOT_OBSERVED, f"the files that count against {limit.name} have not been added up"
+            yield NOT_OBSERVED, f"the files that count against {limit.name} have not been added up"
 
 
 def _evictions(evicted: list[Departed]) -> Iterator[Finding]:
     for because, same in wording.group_by(evicted, lambda gone: gone.member.evicted_because).items():
         names = [gone.member.name for gone in same]
-        last_seen = [gone.report.scratch for gone in same if gone.report and gone.report.scratch]
-        largest = list(filter(None, (shortages.largest(scratch.usages or ()) for scratch in last_seen)))
+        largest = list(filter(None, (shortages.largest(scratch.usages or ()) for _, scratch in _last_seen(same))))
         culprit = f". The largest directory in the pod was {few(largest)}" if largest else ""
         yield Finding.of(reasons.EVICTED, f"{few(names)} was evicted, because {because}{culprit}", names)
 
@@ -115,3 +134,33 @@ def _enough(measured: Measured) -> Finding:
     ]
     caveat = f". In {few(groups)} the writable layer is not seen, so only volumes count against ephemeral-storage"
     return Finding.of(reasons.ENOUGH_HEADROOM, reasons.ENOUGH_HEADROOM.meaning + (caveat if groups else ""))
+
+
+def _plan(state: ClusterState, member: Member, _report: Report) -> Json:
+    minimum = state.policy.scratch_min_free
+    limits = sorted(member.storage_limits, key=lambda limit: -limit.size)
+    return {
+        "temp_dir": member.ray.temp_dir or (state.head and state.head.ray.temp_dir) or DEFAULT_TEMP_DIR,
+        "scratch_paths": state.policy.scratch_paths,
+        "spill_dirs": member.ray.spill_dirs or (state.head.ray.spill_dirs[:1] if state.head else ()),
+        "store_dir": member.ray.store_dir,
+        "counted": {mount: limit.size for limit in limits for mount in limit.mounts},
+        "min_free": (minimum.size, minimum.share) if minimum else (0, 0.0),
+    }
+
+
+def _is_adding_up(report: Report, _plan: Json, _is_early: bool) -> bool:
+    scratch = report[SCRATCH]
+    return scratch is not None and scratch.usages is None
+
+
+CHECK = Check(
+    name="scratch",
+    condition=reasons.CONDITION,
+    judge=judge,
+    sections=(SCRATCH,),
+    planner=lambda state: functools.partial(_plan, state),
+    figures=(gauges.HEADROOM, gauges.RATIO, gauges.TIME_TO_FULL),
+    readings=gauges.readings,
+    is_busy=_is_adding_up,
+)

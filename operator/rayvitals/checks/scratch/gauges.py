@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from rayvitals.checks.common.check import Figure, Reading
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.scratch.sections import SCRATCH, Disk, Scratch, Trend, Usage
 from rayvitals.model.paths import is_within
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.scratch import LAYER, Disk, Scratch, Trend, Usage
+from rayvitals.objects.storage import LAYER
+from rayvitals.protocol.report import Report
 
 RAY_THRESHOLD = 0.95  # the default of local_fs_capacity_threshold
 SPILLED_TO = ("temp", "spill")
@@ -40,7 +43,8 @@ def is_hidden(member: Member, scratch: Scratch, path: str) -> bool:
 
 def watched(state: ClusterState, scratch: Scratch) -> list[Disk]:
     """A report may still hold a path that is no longer declared."""
-    return [disk for disk in scratch.disks if disk.role != "declared" or disk.path in state.policy.scratch_paths]
+    known = (disk for disk in scratch.disks if disk.role != "other")
+    return [disk for disk in known if disk.role != "declared" or disk.path in state.policy.scratch_paths]
 
 
 def of_pod(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Gauge]:
@@ -56,7 +60,7 @@ def of_pod(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Ga
     configured = state.head.ray.configured_threshold if state.head else None
     threshold = configured or scratch.threshold or member.ray.threshold or RAY_THRESHOLD
     for same in by_filesystem.values():
-        yield from _of_filesystem(same, scratch, threshold)
+        yield from _of_filesystem(state, same, scratch, threshold)
     scratch_mounts = {disk.mount for disk in disks if disk.role in (*SPILLED_TO, "declared")}
     for limit in member.storage_limits:
         if usages := tuple(usage for usage in scratch.usages or () if usage.path in limit.mounts):
@@ -64,9 +68,9 @@ def of_pod(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Ga
             yield Gauge("kubelet", limit.name, limit.size, used, 1.0, holds_scratch, _summed(usages), usages)
 
 
-def _of_filesystem(disks: list[Disk], scratch: Scratch, threshold: float) -> Iterator[Gauge]:
+def _of_filesystem(state: ClusterState, disks: list[Disk], scratch: Scratch, threshold: float) -> Iterator[Gauge]:
     disk = disks[0]  # the probe lists Ray's own directories first
-    name = "the writable layer" if disk.path == LAYER else disk.path
+    name = "the writable layer" if disk.path == LAYER and state.on_kubernetes else disk.path
     usages = tuple(usage for usage in scratch.usages or () if usage.filesystem == disk.filesystem)
     holds_scratch = any(each.role in (*SPILLED_TO, "declared") for each in disks)
     gauge = Gauge("disk", name, disk.capacity, disk.capacity - disk.available, 1.0, holds_scratch, disk.trends, usages)
@@ -89,3 +93,24 @@ def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
         Trend.model_construct(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
         for span, trends in sorted(by_span.items())
     )
+
+
+LIMIT = ("limit",)
+HEADROOM = Figure("scratch_headroom_bytes", "The least room that is left before a limit.", min, LIMIT)
+RATIO = Figure("scratch_headroom_ratio", "The least room that is left, as a share of the size.", min, LIMIT)
+TIME_TO_FULL = Figure(
+    "scratch_time_to_full_seconds", "The soonest that steady growth reaches a limit. Absent with none.", min, LIMIT
+)
+
+
+def readings(state: ClusterState, member: Member, report: Report) -> Iterator[Reading]:
+    scratch = report[SCRATCH]
+    for gauge in of_pod(state, member, scratch) if scratch else ():
+        headroom, limit = max(0.0, gauge.headroom), (gauge.kind,)
+        if gauge.size:
+            yield Reading(RATIO, headroom / gauge.size, limit)
+        if gauge.kind != "inodes":
+            yield Reading(HEADROOM, headroom, limit)
+        for trend in gauge.trends:
+            if (seconds := gauge.seconds_to_full(trend)) is not None:
+                yield Reading(TIME_TO_FULL, seconds, limit)

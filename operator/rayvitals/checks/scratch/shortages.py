@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.scratch import reasons
 from rayvitals.checks.scratch.gauges import Gauge
-from rayvitals.model import reasons
-from rayvitals.model.reasons import Reason
+from rayvitals.checks.scratch.sections import Usage
+from rayvitals.model.conditions import Reason
 from rayvitals.model.text import few
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.sections.scratch import Usage
 
 HYSTERESIS = 0.02  # of the size
 LOW_MARGIN = 0.05
@@ -23,16 +24,15 @@ LEVELS: dict[str, tuple[tuple[Reason, float], ...]] = {
 HORIZONS = {40: (300, "5 minutes"), 600: (3600, "an hour")}
 FORECAST_FROM = 0.5  # below this share, growth is usually a download that ends
 
-Fault = tuple[Reason, str]
-
 
 def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
-    def stands(reason: Reason) -> bool:
-        return (reason.name, member.name) in state.last_faults
-
     def is_within(reason: Reason, margin: float, limit: float) -> bool:
         # Ray stops spilling at its threshold, so a full disk hovers right there.
-        slack = min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2) if stands(reason) else 0
+        slack = (
+            min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2)
+            if state.was_told(reason, member.name)
+            else 0
+        )
         return gauge.used >= int(limit - margin - slack)
 
     spilling = ((reasons.SCRATCH_FULL, gauge.ceiling), (reasons.SCRATCH_LOW, gauge.ceiling - LOW_MARGIN))
@@ -46,8 +46,12 @@ def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
     elif minimum and is_within(reasons.BELOW_MINIMUM, minimum.bytes_of(gauge.size), gauge.size * gauge.ceiling):
         yield reasons.BELOW_MINIMUM, f"Less than {minimum.as_written} is left before {_limit(gauge)}"
     else:
-        yield from _forecast(gauge, is_told=stands(reasons.FILLING_UP))
+        yield from _forecast(gauge, is_told=state.was_told(reasons.FILLING_UP, member.name))
         yield from filter(None, () if minimum else warnings)
+
+
+def _filesystem(gauge: Gauge) -> str:
+    return "root filesystem" if gauge.name == "/" else f"filesystem of {gauge.name}"
 
 
 def _reached(gauge: Gauge, share: float) -> str:
@@ -55,14 +59,14 @@ def _reached(gauge: Gauge, share: float) -> str:
     if gauge.kind == "kubelet":
         return f"Files take {percent} of {gauge.name}"
     if gauge.kind == "inodes":
-        return f"The filesystem of {gauge.name} has used {percent} of its inodes"
-    return f"{'' if gauge.kind == 'memory' else 'The filesystem of '}{gauge.name} has reached {percent} full"
+        return f"The {_filesystem(gauge)} has used {percent} of its inodes"
+    return (gauge.name if gauge.kind == "memory" else f"The {_filesystem(gauge)}") + f" has reached {percent} full"
 
 
 def _limit(gauge: Gauge) -> str:
     if gauge.kind == "kubelet":
         return gauge.name
-    return f"Ray's threshold for {gauge.name}" if gauge.kind == "ray" else f"the size of the filesystem of {gauge.name}"
+    return f"Ray's threshold for {gauge.name}" if gauge.kind == "ray" else f"the size of the {_filesystem(gauge)}"
 
 
 def _forecast(gauge: Gauge, *, is_told: bool) -> Iterator[Fault]:
@@ -85,7 +89,7 @@ def largest(usages: Iterable[Usage]) -> str | None:
     return usage.largest if usage and usage.largest_size else None
 
 
-def sentences(shortages: Iterable[tuple[Member, Gauge]]) -> str:
+def sentences(state: ClusterState, shortages: Iterable[tuple[Member, Gauge]]) -> str:
     """To end a detail with. They hold no size, which would change the message as it moved."""
     directories, nodes, subject = [], [], "largest"
     for member, gauge in shortages:
@@ -101,4 +105,5 @@ def sentences(shortages: Iterable[tuple[Member, Gauge]]) -> str:
         if directory and own > NEGLIGIBLE * gauge.used:
             directories.append(directory)
     outside = f". Most of that is not in files that the probe sees: look on node {few(nodes)}" if nodes else ""
-    return outside + (f". The {subject} directory in the pod is {few(directories)}" if directories else "")
+    where = " in the pod" if state.on_kubernetes else ""
+    return outside + (f". The {subject} directory{where} is {few(directories)}" if directories else "")

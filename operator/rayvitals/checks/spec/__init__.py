@@ -2,10 +2,26 @@
 
 from collections.abc import Iterator
 
+from rayvitals.checks.common.check import Check
+from rayvitals.checks.common.check import Figure as Figure
+from rayvitals.checks.common.check import PlanPart as PlanPart
+from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model import names, reasons
-from rayvitals.model.conditions import Condition, Status
+from rayvitals.checks.spec import reasons
+from rayvitals.model import names
+from rayvitals.model.base import Json as Json
+from rayvitals.model.conditions import Condition as Condition
+from rayvitals.model.conditions import Status
 from rayvitals.model.finding import Finding
+from rayvitals.model.reasons import SPEC
+from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
+from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
+from rayvitals.model.timing import RAY_START as RAY_START
+from rayvitals.model.timing import SETTLING as SETTLING
+from rayvitals.model.timing import Confirmation as Confirmation
+from rayvitals.model.timing import Grace as Grace
+from rayvitals.model.timing import Memory as Memory
+from rayvitals.protocol.report import Report as Report
 
 # These are about what the spec does not say, which an image, an operator's defaults or a webhook may supply.
 SETTLED_BY_A_READY_HEAD = (reasons.NO_AUTH_TOKEN, reasons.IMAGE_LACKS_TOOL)
@@ -24,5 +40,8 @@ def _has_head_run(state: ClusterState, finding: Finding) -> bool:
     head = state.head
     if head and head.image != state.template_images.get(names.HEAD_GROUP, head.image):
         return False
-    is_standing = (finding.reason.name, names.HEAD_GROUP) in state.last_faults
-    return bool(head and head.ready) or (state.previous.get(Condition.SPEC) is Status.TRUE and not is_standing)
+    was_told = state.was_told(finding.reason, names.HEAD_GROUP)
+    return bool(head and head.ready) or (state.previous.get(SPEC) is Status.TRUE and not was_told)
+
+
+CHECK = Check(name="spec", condition=SPEC, judge=judge, needs="spec")

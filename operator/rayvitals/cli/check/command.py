@@ -8,8 +8,9 @@ import sys
 import threading
 from typing import TextIO
 
+from rayvitals.checks.registry import CHECKS
 from rayvitals.cli import report, terminal
-from rayvitals.cli.check import console, matrix
+from rayvitals.cli.check import console
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.errors import CannotCheck
 from rayvitals.model import policy
@@ -28,7 +29,7 @@ def run(options: argparse.Namespace) -> ExitCode:
         return ExitCode.BAD_USAGE
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     width = terminal.width(sys.stdout)  # while that is still the terminal
-    with console.hushed() as (out, err):
+    with console.silenced() as (out, err):
         doing = ""
 
         def tell(what: str) -> None:
@@ -66,13 +67,14 @@ def run(options: argparse.Namespace) -> ExitCode:
             finished.set()
             tell("")
         print(_as_json(outcome) if options.output == "json" else _as_text(outcome, out, width), file=out)
-    return ExitCode.of((verdict.worst.severity for verdict in outcome.verdicts), strict=options.strict)
+    return ExitCode.of((verdict.worst.severity for verdict in report.counted(outcome.verdicts)), strict=options.strict)
 
 
 def _as_text(outcome: Outcome, out: TextIO, width: int) -> str:
     paint, count, head = terminal.painter(out), len(outcome.state.members), outcome.state.head
     title = f"Ray cluster at {head and head.node}: {count} node{'s' * (count > 1)}, checked in {outcome.seconds:.1f} s"
-    parts = [report.as_text(title, outcome.verdicts, paint, width), matrix.as_text(outcome.state, paint)]
+    diagrams = (check.diagram(outcome.state, paint) for check in CHECKS if check.diagram)
+    parts = [report.as_text(title, outcome.verdicts, paint, width), *diagrams]
     return "\n\n".join(filter(None, parts))
 
 

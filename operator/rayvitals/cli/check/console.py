@@ -10,7 +10,7 @@ ERASE = "\r\x1b[K"
 
 
 @contextlib.contextmanager
-def hushed() -> Iterator[tuple[TextIO, TextIO]]:
+def silenced() -> Iterator[tuple[TextIO, TextIO]]:
     """Yields the real standard output and error. Ray may go on printing until the process ends."""
     if os.environ.get("RAYVITALS_DEBUG"):
         yield sys.stdout, sys.stderr
@@ -32,5 +32,5 @@ def hushed() -> Iterator[tuple[TextIO, TextIO]]:
 def show_progress(stream: TextIO, doing: str) -> None:
     """On a terminal only. An empty text erases the line."""
     if stream.isatty():
-        columns = os.get_terminal_size(stream.fileno()).columns or 80  # shutil would ask the hushed output
+        columns = os.get_terminal_size(stream.fileno()).columns or 80  # shutil would ask the silenced output
         print(ERASE + doing[: columns - 1], end="", file=stream, flush=True)

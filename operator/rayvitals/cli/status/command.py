@@ -1,4 +1,4 @@
-"""Looks once or until all is well, and prints."""
+"""Polls once, or until all is well, and prints."""
 
 import argparse
 import asyncio
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from rayvitals.cli import report, terminal
 from rayvitals.cli.exit_codes import ExitCode
-from rayvitals.cli.status import asking, table
-from rayvitals.cli.status.asking import CannotTell, NotYet
+from rayvitals.cli.status import queries, table
+from rayvitals.cli.status.queries import CannotTell, NotYet
 from rayvitals.cli.status.reading import Diagnosis
 from rayvitals.kube import client
 from rayvitals.kube.client import ApiError, Kube, Unreachable
@@ -20,10 +20,10 @@ from rayvitals.kube.credentials import NoCredentials
 from rayvitals.model import text
 
 POLL_INTERVAL = 1.0
-LAST_LOOK = 3.0  # how far past the time-out a look that has begun may run
+LAST_POLL = 3.0  # how far past the time-out a poll that has begun may run
 
 
-class Look(NamedTuple):
+class Result(NamedTuple):
     code: ExitCode
     diagnoses: list[Diagnosis]
     remark: str = ""
@@ -33,68 +33,68 @@ class Look(NamedTuple):
 def run(options: argparse.Namespace) -> ExitCode:
     logging.disable()  # the client library logs its errors as well as raising them
     try:
-        look = asyncio.run(_watch(options))
+        result = asyncio.run(_watch(options))
     except NoCredentials as error:
-        look = Look(ExitCode.COULD_NOT_TELL, [], str(error))
+        result = Result(ExitCode.COULD_NOT_TELL, [], str(error))
     if options.output == "json":
-        print(_as_json(look))
-    elif look.diagnoses:
-        print(_as_text(look.diagnoses, options))
-    if look.remark:
+        print(_as_json(result))
+    elif result.diagnoses:
+        print(_as_text(result.diagnoses, options))
+    if result.remark:
         sys.stdout.flush()
-        print(f"rayvitals: {text.one_line(look.remark, 1000)}", file=sys.stderr)
-    return look.code
+        print(f"rayvitals: {text.one_line(result.remark, 1000)}", file=sys.stderr)
+    return result.code
 
 
-async def _watch(options: argparse.Namespace) -> Look:
+async def _watch(options: argparse.Namespace) -> Result:
     give_up, told = time.monotonic() + options.timeout, ""
-    look = Look(ExitCode.COULD_NOT_TELL, [], "the API server or the credential plugin does not answer")
+    result = Result(ExitCode.COULD_NOT_TELL, [], "the API server or the credential plugin does not answer")
     with contextlib.suppress(TimeoutError):
         async with (
-            asyncio.timeout(options.timeout + LAST_LOOK),
+            asyncio.timeout(options.timeout + LAST_POLL),
             client.connect(options.kubeconfig, options.context) as kube,
         ):
             while True:
-                look = await _look(kube, options)
-                if not options.wait or look.code is ExitCode.OK or not look.may_change:
-                    return look
+                result = await _poll(kube, options)
+                if not options.wait or result.code is ExitCode.OK or not result.may_change:
+                    return result
                 if time.monotonic() >= give_up:
                     break
-                if _awaited(look) != told and sys.stderr.isatty():
-                    told = _awaited(look)
+                if _awaited(result) != told and sys.stderr.isatty():
+                    told = _awaited(result)
                     print(f"Waiting: {text.one_line(told, 200)}", file=sys.stderr)
                 await asyncio.sleep(min(POLL_INTERVAL, max(0.0, give_up - time.monotonic())))
-    return look._replace(remark=f"timed out after {options.timeout:g} s: {_awaited(look)}")
+    return result._replace(remark=f"timed out after {options.timeout:g} s: {_awaited(result)}")
 
 
-def _awaited(look: Look) -> str:
-    judged = (each for each in look.diagnoses if each.verdicts and each.is_current)
-    return look.remark or text.few(f"{each.name} says {each.verdicts[0].worst.reason.name}" for each in judged)
+def _awaited(result: Result) -> str:
+    judged = (each for each in result.diagnoses if each.verdicts and each.is_current)
+    return result.remark or text.few(f"{each.name} says {each.verdicts[0].worst.reason.name}" for each in judged)
 
 
-async def _look(kube: Kube, options: argparse.Namespace) -> Look:
+async def _poll(kube: Kube, options: argparse.Namespace) -> Result:
     namespace = None if options.all_namespaces else options.namespace or kube.namespace
     try:
-        found = await asking.diagnoses(kube, namespace, options.cluster)
-        controller = await asking.controller(kube)
-        found = await asking.with_coverage(kube, found, controller)
+        found = await queries.diagnoses(kube, namespace, options.cluster)
+        controller = await queries.controller(kube)
+        found = await queries.with_coverage(kube, found, controller)
     except CannotTell as error:
-        return Look(ExitCode.COULD_NOT_TELL, [], str(error), may_change=isinstance(error, NotYet))
+        return Result(ExitCode.COULD_NOT_TELL, [], str(error), may_change=isinstance(error, NotYet))
     except ApiError as error:
         what = "cannot be reached" if isinstance(error, Unreachable) else "gave an error"
-        return Look(ExitCode.COULD_NOT_TELL, [], f"the API server {what}: {error}")
+        return Result(ExitCode.COULD_NOT_TELL, [], f"the API server {what}: {error}")
     if not found:
         code = ExitCode.COULD_NOT_TELL if options.wait else ExitCode.OK
-        return Look(
+        return Result(
             code, [], f"there is no RayCluster in {f'the namespace {namespace}' if namespace else 'any namespace'}"
         )
     return _judged(found, options, is_operator_seen=controller is not None)
 
 
-def _judged(found: list[Diagnosis], options: argparse.Namespace, *, is_operator_seen: bool) -> Look:
+def _judged(found: list[Diagnosis], options: argparse.Namespace, *, is_operator_seen: bool) -> Result:
     if all(each.has_opted_out for each in found):
         why = f"{text.few(each.name for each in found)} is left out, by rayvitals.io/inject on it or on its namespace"
-        return Look(ExitCode.COULD_NOT_TELL, found, why, may_change=False)
+        return Result(ExitCode.COULD_NOT_TELL, found, why, may_change=False)
     covered = [each for each in found if not each.has_opted_out]
     # Among many, one that is at rest or leaving is no failure.
     counted = [each for each in covered if not (each.is_suspended or each.is_leaving)] or covered
@@ -108,11 +108,11 @@ def _judged(found: list[Diagnosis], options: argparse.Namespace, *, is_operator_
     )
     for clusters, why in doubts:
         if clusters:
-            return Look(code or ExitCode.COULD_NOT_TELL, found, why.format(text.few(each.name for each in clusters)))
+            return Result(code or ExitCode.COULD_NOT_TELL, found, why.format(text.few(each.name for each in clusters)))
     if is_operator_seen or code is not ExitCode.OK:
-        return Look(code, found)
+        return Result(code, found)
     unverified = "no permission to read the controller's Deployment, so it is not known whether this is fresh"
-    return Look(ExitCode.COULD_NOT_TELL if options.strict else code, found, unverified, may_change=False)
+    return Result(ExitCode.COULD_NOT_TELL if options.strict else code, found, unverified, may_change=False)
 
 
 def _as_text(diagnoses: list[Diagnosis], options: argparse.Namespace) -> str:
@@ -123,10 +123,10 @@ def _as_text(diagnoses: list[Diagnosis], options: argparse.Namespace) -> str:
     return "\n\n".join(report.as_text(f"RayCluster {d.namespace}/{d.name}", d.verdicts, paint, width) for d in judged)
 
 
-def _as_json(look: Look) -> str:
+def _as_json(result: Result) -> str:
     findings = [
         finding
-        for each in look.diagnoses
+        for each in result.diagnoses
         for finding in report.findings_as_json(each.verdicts, namespace=each.namespace, cluster=each.name)
     ]
     clusters = [
@@ -137,6 +137,6 @@ def _as_json(look: Look) -> str:
             "current": bool(each.verdicts) and each.is_current,
             "conditions": report.conditions_as_json(each.verdicts),
         }
-        for each in look.diagnoses
+        for each in result.diagnoses
     ]
-    return json.dumps({"findings": findings, "clusters": clusters, "remark": look.remark or None}, indent=2)
+    return json.dumps({"findings": findings, "clusters": clusters, "remark": result.remark or None}, indent=2)

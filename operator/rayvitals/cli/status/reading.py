@@ -4,17 +4,17 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from rayvitals.checks.registry import CONDITIONS, REASONS
 from rayvitals.cli import report
 from rayvitals.model import names, reasons, text
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Condition, Severity, Status
+from rayvitals.model.conditions import Condition, Reason, Severity, Status
 from rayvitals.model.finding import Finding, Verdict
-from rayvitals.model.reasons import Reason
 from rayvitals.objects import clusters, stamp
 
 MAX_MESSAGE = 2000
 POD_PREFIX = 50  # KubeRay cuts what comes before a pod's role to this
-_KNOWN = {reason.name: reason for reason in reasons.CATALOGUE}
+_KNOWN = {reason.name: reason for reason in REASONS}
 
 
 class Diagnosis(NamedTuple):
@@ -39,21 +39,21 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
     """`owners_annotations` is None if they cannot be read."""
     cluster = clusters.ray_cluster(resource)
     stored = {each["type"]: each for each in cluster.conditions}
-    _, own, owners = stamp.split(stored.get(Condition.SPEC.type, {}).get("message", ""))
+    _, own, owners = stamp.split(stored.get(reasons.SPEC.type, {}).get("message", ""))
     is_current = (
         all(each.get("observedGeneration") == cluster.generation for each in stored.values())
         and own == stamp.digest(cluster.annotations)
         and (owners_annotations is None or owners == stamp.digest(owners_annotations))
     )
-    healthy, status = stored.get(Condition.HEALTHY.type, {}), resource.get("status", {})
+    healthy, status = stored.get(reasons.HEALTHY.type, {}), resource.get("status", {})
     inject = {**cluster.annotations, **(owners_annotations or {})}.get(names.INJECT, "")
     return Diagnosis(
         cluster.namespace,
         cluster.name,
-        [_verdict(each, stored[each.type], healthy, cluster.name) for each in Condition if each.type in stored],
+        [_verdict(each, stored[each.type], healthy, cluster.name) for each in CONDITIONS if each.type in stored],
         is_current,
         has_opted_out=inject.strip().lower() == "false",
-        is_growing=reasons.SOME_UNCHECKED in stored.get(Condition.PROBES.type, {}).get("message", "")
+        is_growing=reasons.SOME_UNCHECKED in stored.get(reasons.PROBES.type, {}).get("message", "")
         or status.get("availableWorkerReplicas", 0) < status.get("desiredWorkerReplicas", 0),
         is_suspended=cluster.suspended,
         is_leaving=cluster.deleting,
@@ -62,10 +62,10 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
 
 
 def _reason(condition: Condition, name: str, healthy: Json) -> Reason:
-    """The operator may be newer than this command. Healthy bears the reason of any warning."""
-    is_borne = condition is not Condition.HEALTHY and healthy.get("reason") == name
-    severity = Severity.WARNING if is_borne else Severity.OK
-    return _KNOWN.get(name) or Reason(name=name, condition=condition, severity=severity, meaning="", remedy="")
+    """The operator may be newer than this command. A reason that Healthy has too is a warning."""
+    is_on_healthy = condition is not reasons.HEALTHY and healthy.get("reason") == name
+    severity = Severity.WARNING if is_on_healthy else Severity.OK
+    return _KNOWN.get(name) or Reason(name, severity)
 
 
 def _verdict(condition: Condition, stored: Json, healthy: Json, cluster_name: str) -> Verdict:
@@ -73,14 +73,15 @@ def _verdict(condition: Condition, stored: Json, healthy: Json, cluster_name: st
     if_true = Severity.WARNING if reason.severity.is_fault else Severity.OK
     severity = {Status.FALSE: Severity.ERROR, Status.TRUE: if_true}.get(stored["status"], Severity.UNKNOWN)
     message = text.one_line(stamp.split(stored.get("message", ""))[0], MAX_MESSAGE)
+    message, _, uncovered = message.partition(" Not covered: ")
     message, _, also = message.partition(" Also: ")
     detail, fix = message.removesuffix("."), ""
     if reason.remedy and detail.endswith(f". {reason.remedy}"):
         detail = detail.removesuffix(f". {reason.remedy}")
-    elif reason.condition is Condition.SPEC and severity.is_fault and ". " in detail:
+    elif reason in reasons.SPEC.reasons and severity.is_fault and ". " in detail:
         detail, _, fix = detail.rpartition(". ")
     pods = re.findall(
         rf"(?<![\w-]){re.escape(cluster_name[:POD_PREFIX])}[\w.-]*?-(?:head|worker)-[a-z0-9]{{5}}\b", detail
     )
     finding = Finding(reason=reason, severity=severity, detail=detail, culprits=tuple(sorted(set(pods))), own_fix=fix)
-    return Verdict(condition=condition, findings=(finding,), also=also.removesuffix("."))
+    return Verdict(condition, (finding,), also.removesuffix("."), uncovered.removesuffix("."))

@@ -4,9 +4,8 @@ from datetime import datetime
 
 from rayvitals.cli import report
 from rayvitals.cli.status.reading import Diagnosis
-from rayvitals.cli.terminal import Paint
 from rayvitals.model import text
-from rayvitals.model.conditions import Severity
+from rayvitals.model.conditions import Paint, Severity
 
 HEADER = ("NAMESPACE", "NAME", "STATUS", "FOR", "REASON", "CHECKS")
 STATUS = HEADER.index("STATUS")
@@ -22,7 +21,7 @@ def _row(each: Diagnosis, now: float) -> tuple[str, ...]:
     if each.is_leaving or not each.verdicts:
         word = "being deleted" if each.is_leaving else "not covered" if each.has_opted_out else "not judged"
         return each.namespace, each.name, word, "-", "-", "-"
-    checks = report.checks(each.verdicts)
+    checks = report.counted(report.checks(each.verdicts))
     worst = [verdict.condition for verdict in checks if verdict.worst.severity is report.severity(checks)]
     return (
         each.namespace,

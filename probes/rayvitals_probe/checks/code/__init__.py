@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import time
+from typing import NamedTuple
 
 from rayvitals_probe.background import BackgroundTask, Tick
 from rayvitals_probe.checks.code import trees
@@ -16,15 +17,20 @@ from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.rootfs import reportable
 from rayvitals_probe.container.views import View
 from rayvitals_probe.isolation import NoResult
-from rayvitals_probe.observers import Observation, Streaks
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.observers import Observation, Observer, Pod, Streaks
+from rayvitals_probe.settings import Json
 
 MAX_TREES = 32
 INSTALLING = 30.0  # an installer makes a package's folder some time before it says where the package came from
 
 
-def _walk(view: View, wanted: list[Tree], plan: Plan, memory: list[bytes], tick: Tick) -> tuple[list[Json], object]:
-    questions = dict(plan.code_questions)
+class CodePlan(NamedTuple):
+    code_paths: tuple[str, ...] = ()
+    code_questions: Json | None = None  # for each tree, the buckets whose files are to be listed
+
+
+def _walk(view: View, wanted: list[Tree], plan: CodePlan, memory: list[bytes], tick: Tick) -> tuple[list[Json], object]:
+    questions = plan.code_questions or {}
     room = MAX_LISTED_BYTES // max(1, sum(map(bool, questions.values())))
     hasher = Fingerprinter(view.root, Mounts.of(view), memory, tick)
     return [hasher.of(tree, Listing(questions.get(reportable(tree.name), ()), room)) for tree in wanted], hasher.memory
@@ -41,18 +47,18 @@ def _describe(facts: Json) -> str:
     return f"{facts['path']}: {sum(part['files'] for part in facts['parts'])} files, digest {_digests(facts)}{listed}"
 
 
-class CodeCheck:
+class CodeObserver:
     def __init__(self) -> None:
         self._task = BackgroundTask()
         self._streaks = Streaks()
         self._found: tuple[object, list[Tree]] = None, []
         self._container: object = None
         self._walking: list[Tree] = []
-        self._questions: object = ()
+        self._questions: Json | None = None
         self._results: dict[Tree, Json] = {}
         self._memory: list[bytes] = []
 
-    def __call__(self, view: View, plan: Plan) -> Observation:
+    def __call__(self, view: View, plan: CodePlan) -> Observation:
         wanted = trees.to_compare(plan.code_paths, self._found_in(view))
         try:
             self._advance(view, plan, wanted)
@@ -75,7 +81,7 @@ class CodeCheck:
             f"{'; '.join(map(_describe, facts)) or 'no code to compare'} ({view.kind} view)",
         )
 
-    def _advance(self, view: View, plan: Plan, wanted: list[Tree]) -> None:
+    def _advance(self, view: View, plan: CodePlan, wanted: list[Tree]) -> None:
         if view.process != self._container:  # what was read before Ray started may have been half written
             self._container, self._walking, self._results = view.process, [], {}
         if not wanted:
@@ -105,3 +111,7 @@ class CodeCheck:
         if is_installing or stamp != self._found[0]:
             self._found = stamp, trees.found_on(view.root, import_path)
         return self._found[1]
+
+
+def observers(pod: Pod) -> list[Observer]:
+    return [Observer("code", pod.in_ray(CodeObserver()), CodePlan, runs_on_caller=True)]

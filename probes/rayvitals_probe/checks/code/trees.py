@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from rayvitals_probe.checks import packages
+from rayvitals_probe.container import interpreter
 from rayvitals_probe.container.rootfs import Root
 
 
@@ -36,7 +36,7 @@ def _editable_installs(root: Root, site: str, entries: list[str]) -> Iterator[Tr
         named = re.fullmatch(r"(.{1,100}?)(?:-\d[^-]*\.dist-info|\.egg-link)", entry)
         folder = _editable_folder(root, site, entry) if named else None
         if named and folder and "\0" not in folder:
-            yield Tree("editable", packages.normalised(named[1]), posixpath.normpath(folder))
+            yield Tree("editable", interpreter.normalised(named[1]), posixpath.normpath(folder))
 
 
 def found_on(root: Root, import_path: list[str]) -> list[Tree]:

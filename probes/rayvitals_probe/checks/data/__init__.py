@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rayvitals_probe.container.views import View
-from rayvitals_probe.observers import Observation
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.observers import Observation, Observer, Pod
+from rayvitals_probe.settings import Json
 
 if TYPE_CHECKING:
     from rayvitals_probe.checks.data.schedule import Schedule
 
 NONE_DECLARED = "none declared"
+
+
+class DataPlan(NamedTuple):
+    data: Json | None = None
+    expired: bool = False
 
 
 def _describe(location: str, result: Json) -> str:
@@ -24,11 +29,11 @@ def _describe(location: str, result: Json) -> str:
     return ", ".join([f"{shown}: {result['outcome']}", *notes])
 
 
-class DataCheck:
+class DataObserver:
     def __init__(self) -> None:
         self._schedule: Schedule | None = None
 
-    def __call__(self, view: View, plan: Plan) -> Observation:
+    def __call__(self, view: View, plan: DataPlan) -> Observation:
         data_plan = plan.data or {}
         if self._schedule is None and data_plan.get("tasks"):
             # Most pods declare nothing, and should not pay for the code.
@@ -39,3 +44,7 @@ class DataCheck:
         summary = "; ".join(_describe(location, result) for location, result in known)
         idle = "checking" if self._schedule and not self._schedule.is_idle else NONE_DECLARED
         return Observation({"view": view.kind, "results": [result for _, result in known]}, summary or idle)
+
+
+def observers(pod: Pod) -> list[Observer]:
+    return [Observer("data", pod.in_ray(DataObserver()), DataPlan, idle_summary=NONE_DECLARED)]

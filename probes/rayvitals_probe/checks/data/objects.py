@@ -15,10 +15,10 @@ from rayvitals_probe.checks.data import clients, markers, near_misses
 from rayvitals_probe.checks.data.clients import Client, Item, Uri
 from rayvitals_probe.checks.data.identity import Identity
 from rayvitals_probe.checks.data.jobs import Job, ViewSpec
-from rayvitals_probe.checks.network.endpoints import FORBIDDEN
 from rayvitals_probe.container.mounts import is_within
 from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.settings import Json
+from rayvitals_probe.sockets import FORBIDDEN
 
 ENDPOINT_VARIABLES = {
     "s3": ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"),

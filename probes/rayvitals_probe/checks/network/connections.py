@@ -19,7 +19,6 @@ from typing import NamedTuple, Optional
 
 from rayvitals_probe import sockets
 from rayvitals_probe.listener import MAX_CHALLENGE
-from rayvitals_probe.settings import Target
 
 # The kernel answers a handshake and acknowledges data, so these hold on a starved pod too.
 CONNECT_TIMEOUT = 1.3  # room for the second SYN
@@ -43,6 +42,14 @@ PATH_ERRORS = {
     errno.EPERM: "unreachable",
     errno.EACCES: "unreachable",
 }
+
+
+class Target(NamedTuple):
+    peer: str
+    kind: str
+    address: str
+    port: int
+    protocol: str
 
 
 class Wait(NamedTuple):

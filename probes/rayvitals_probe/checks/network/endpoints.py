@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from typing import NamedTuple
 
 from rayvitals_probe.checks.network import lookups
-from rayvitals_probe.checks.network.connections import dial_all
+from rayvitals_probe.checks.network.connections import Target, dial_all
 from rayvitals_probe.observers import Observation
-from rayvitals_probe.settings import Plan, Target
+from rayvitals_probe.sockets import FORBIDDEN
 
 # They are other people's servers, and every pod dials them.
 INTERVAL = 20.0
 MAX_ADDRESSES = 4
-# Where clouds serve instance credentials. The policy refuses such addresses, but a name may lead to one.
-FORBIDDEN = ("169.254.", "::ffff:169.254.", "fe8", "fe9", "fea", "feb", "fd00:ec2:", "100.100.100.200")
+
+
+class EndpointPlan(NamedTuple):
+    endpoints: tuple[tuple[str, int], ...] = ()
+    expired: bool = False
 
 
 def _resolve(host: str) -> tuple[str, list[str]]:
@@ -23,11 +27,12 @@ def _resolve(host: str) -> tuple[str, list[str]]:
     return outcome, addresses[:MAX_ADDRESSES]
 
 
-def observe(plan: Plan, reserved: Container[int]) -> Observation:
-    answers = {host: _resolve(host) for host in {host for host, _ in plan.endpoints}}
+def observe(plan: EndpointPlan, reserved: Container[int]) -> Observation:
+    wanted = () if plan.expired else plan.endpoints
+    answers = {host: _resolve(host) for host in {host for host, _ in wanted}}
     targets = {
         (host, port): [Target(host, "endpoint", address, port, "tcp") for address in answers[host][1]]
-        for host, port in plan.endpoints
+        for host, port in wanted
     }
     outcomes = dial_all((target for each in targets.values() for target in each), reserved)
     facts = []

@@ -6,14 +6,23 @@ import contextlib
 import os
 import socket
 import time
+from typing import NamedTuple
 
 from rayvitals_probe import sockets
 from rayvitals_probe.observers import Observation, Streaks
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.settings import Json
 
 MAX_ADDRESSES = 16
 SLOW = 1.0
 ROUNDS_REMEMBERED = 12
+
+
+class LookupPlan(NamedTuple):
+    names: tuple[str, ...] = ()
+
+
+class HostnamePlan(NamedTuple):
+    check_hostname: bool = False
 
 
 def resolve(name: str) -> tuple[str, list[str]]:
@@ -41,12 +50,12 @@ def _seconds_kept_off_cpu() -> float:
     return total / 1e9
 
 
-class LookupCheck:
+class LookupObserver:
     def __init__(self) -> None:
         self._streaks = Streaks()
         self._histories: dict[str, str] = {}
 
-    def __call__(self, plan: Plan) -> Observation:
+    def __call__(self, plan: LookupPlan) -> Observation:
         facts = [self._look_up(name) for name in plan.names]
         self._histories = {fact["name"]: fact["history"] for fact in facts}
         # Counted from the end of the round: one slow look-up is not yet a streak.
@@ -68,7 +77,7 @@ class LookupCheck:
         return {"name": name, "outcome": outcome, "addresses": addresses, "history": history, "took": round(took, 6)}
 
 
-def observe_hostname(plan: Plan) -> Observation:
+def observe_hostname(plan: HostnamePlan) -> Observation:
     if not plan.check_hostname:
         return Observation(None, "not asked for")
     name = socket.gethostname()

@@ -11,7 +11,6 @@ from rayvitals_probe import sockets
 from rayvitals_probe.container.processes import Process
 from rayvitals_probe.container.views import PROXY_VARIABLES, View
 from rayvitals_probe.observers import Observation
-from rayvitals_probe.settings import Plan
 
 RAYLET_SERVERS = 2  # the node manager and the object manager
 MAX_ITEMS = 128
@@ -43,11 +42,11 @@ def _bounded(items: list[str]) -> list[str]:
     return [item[:MAX_LENGTH] for item in items[:MAX_ITEMS]]
 
 
-class SetupCheck:
+class SetupObserver:
     def __init__(self) -> None:
         self._ports: dict[Process, list[int]] = {}
 
-    def __call__(self, view: View, _: Plan) -> Observation:
+    def __call__(self, view: View, _: object) -> Observation:
         env = view.environ
         exempt = env.get("no_proxy") or env.get("NO_PROXY") or ""
         facts = {

@@ -12,8 +12,8 @@ from rayvitals_probe.container import processes
 from rayvitals_probe.container.processes import Process
 from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.container.views import View
-from rayvitals_probe.observers import Observation
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.observers import Observation, Observer, Pod
+from rayvitals_probe.settings import Json
 
 # A MIG slice comes with its parent's /dev/nvidiaN. /dev/nvidiactl alone gives no GPU. The other two are Jetson's.
 DEVICES = {"nvidia": r"nvidia\d+|nvhost-gpu|nvgpu", "amd": r"kfd", "dxg": r"dxg"}
@@ -62,11 +62,11 @@ class _Node:
         return {"gauges": files + self._pids.gauges(), "fork_refused_ago": self._pids.refused_ago()}
 
 
-class LimitsCheck:
+class LimitsObserver:
     def __init__(self) -> None:
         self._node: _Node | None = None
 
-    def __call__(self, view: View, plan: Plan) -> Observation:
+    def __call__(self, view: View, _: object) -> Observation:
         if view.process is None:  # the probe's own limits and devices say nothing of Ray's
             return Observation({"view": view.kind}, f"not seen ({view.kind} view)")
         facts: Json = {"view": view.kind, "devices": gpu_devices(view.root)}
@@ -77,3 +77,7 @@ class LimitsCheck:
         elif self._node and view.process.started <= self._node.raylet.started:  # or the container has restarted
             facts["raylet_gone_for"] = int(time.monotonic() - self._node.seen_at)
         return Observation(facts, _summary(facts))
+
+
+def observers(pod: Pod) -> list[Observer]:
+    return [Observer("limits", pod.in_ray(LimitsObserver()))]

@@ -6,14 +6,15 @@ import functools
 import time
 
 from rayvitals_probe.checks.scratch import disks
+from rayvitals_probe.checks.scratch.disks import ScratchPlan
 from rayvitals_probe.checks.scratch.scanner import UsageScanner
 from rayvitals_probe.checks.scratch.trends import History
 from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.rootfs import reportable
 from rayvitals_probe.container.views import View
 from rayvitals_probe.isolation import Isolator, NoResult
-from rayvitals_probe.observers import Observation
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.observers import Observation, Observer, Pod
+from rayvitals_probe.settings import Json
 
 DEADLINE = 3.0
 
@@ -44,13 +45,13 @@ def _threshold(view: View) -> float | None:
     return min(threshold, 1.0) if threshold > 0 else None
 
 
-class ScratchCheck:
+class ScratchObserver:
     def __init__(self) -> None:
         self._isolator = Isolator(DEADLINE)
         self._scanner = UsageScanner()
         self._histories: dict[tuple[str, str], History] = {}
 
-    def __call__(self, view: View, plan: Plan) -> Observation:
+    def __call__(self, view: View, plan: ScratchPlan) -> Observation:
         mounts = Mounts.of(view)
         earlier, self._histories = self._histories, {}
 
@@ -78,3 +79,7 @@ class ScratchCheck:
         except NoResult as error:
             facts = {"error": f"the measurement {error}"}
         return {"role": role, "path": reportable(path), **facts}
+
+
+def observers(pod: Pod) -> list[Observer]:
+    return [Observer("scratch", pod.in_ray(ScratchObserver()), ScratchPlan)]

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import os
 import posixpath
+from typing import NamedTuple
 
 from rayvitals_probe.container.mounts import IN_MEMORY, Mounts
 from rayvitals_probe.container.rootfs import Root, reportable
 from rayvitals_probe.container.views import View
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.settings import Json
 
 SHARED_MEMORY = "/dev/shm"
 
 
-def places(view: View, plan: Plan) -> list[tuple[str, str]]:
+class ScratchPlan(NamedTuple):
+    temp_dir: str = "/tmp/ray"
+    scratch_paths: tuple[str, ...] = ()
+    spill_dirs: tuple[str, ...] = ()
+    store_dir: str | None = None
+    counted: dict[str, int] | None = None  # mount points, and the limit that the files under each count against
+    min_free: tuple[int, float] = (0, 0.0)  # in bytes, and as a share
+
+
+def places(view: View, plan: ScratchPlan) -> list[tuple[str, str]]:
     """As (role, path). The raylet's own word comes first, then what the pod spec says."""
     temp, store = view.temp_dir or plan.temp_dir, view.store_dir or plan.store_dir or SHARED_MEMORY
     # The raylet names only the first spill directory, and by default that is its session's.

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from rayvitals_probe import log
 from rayvitals_probe.background import BackgroundTask, Tick
 from rayvitals_probe.checks.scratch import disks
+from rayvitals_probe.checks.scratch.disks import ScratchPlan
 from rayvitals_probe.checks.scratch.usage import Count
 from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.processes import Process
 from rayvitals_probe.container.rootfs import reportable
 from rayvitals_probe.container.views import View
 from rayvitals_probe.isolation import NoResult
-from rayvitals_probe.settings import Json, Plan
+from rayvitals_probe.settings import Json
 
 MAX_PLACES = 32
 # On a machine's own root, these hold most of the files and none that a job wrote.
@@ -30,7 +31,7 @@ class Scope(NamedTuple):
     paths: tuple[str, ...]
 
 
-def _is_crowded(disk: Json, plan: Plan) -> bool:
+def _is_crowded(disk: Json, plan: ScratchPlan) -> bool:
     size, share = plan.min_free
     growth = max((trend["later"] for trend in disk["trends"]), default=0)
     spare = disk["available"] - size - (share + CROWDED) * disk["capacity"]
@@ -58,10 +59,10 @@ class UsageScanner:
         self._available: dict[str, int] = {}  # on each filesystem, when the last walk started
         self._usages: list[Json] | None = []
 
-    def usages(self, view: View, mounts: Mounts, plan: Plan, measured: list[Json]) -> list[Json] | None:
+    def usages(self, view: View, mounts: Mounts, plan: ScratchPlan, measured: list[Json]) -> list[Json] | None:
         """None until the first walk has ended, and after one that failed."""
         steps = self._wanted(view, mounts, plan, measured)
-        limited_first = sorted(steps, key=lambda path: (path not in dict(plan.counted), path))
+        limited_first = sorted(steps, key=lambda path: (path not in (plan.counted or ()), path))
         scope = Scope(view.process, tuple(limited_first[:MAX_PLACES]))
         is_new = scope != self._scope
         if is_new:
@@ -85,7 +86,7 @@ class UsageScanner:
             self._usages = None
         return self._usages
 
-    def _wanted(self, view: View, mounts: Mounts, plan: Plan, measured: list[Json]) -> dict[str, float]:
+    def _wanted(self, view: View, mounts: Mounts, plan: ScratchPlan, measured: list[Json]) -> dict[str, float]:
         """The mount points to walk, each with the change in bytes that calls for another walk."""
         crowded = {disk["filesystem"]: disk["capacity"] for disk in measured if _is_crowded(disk, plan)}
         sizes = {}
@@ -94,7 +95,7 @@ class UsageScanner:
             capacity = crowded.get(disks.filesystem_of(view.root, mounts, mount.path))
             if capacity and os.path.isdir(view.root.locate(mount.path)):  # a GPU driver is dozens of mounted files
                 sizes[mount.path] = capacity
-        for path, limit in plan.counted:
+        for path, limit in (plan.counted or {}).items():
             if (point := view.root.realpath(path)) in mounts:
                 sizes.pop(point, None)
                 sizes[path] = limit

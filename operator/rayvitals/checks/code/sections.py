@@ -1,0 +1,46 @@
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from rayvitals.model.base import Frozen
+from rayvitals.protocol.fields import Amount, LongText, Other, View, Word
+from rayvitals.protocol.report import Section
+
+BUCKETS = 128
+BUCKET_WIDTH = 4
+
+Names = Annotated[dict[LongText, Word], Field(max_length=10_000)]
+
+
+class Part(Frozen):
+    digest: Word
+    buckets: Annotated[str, StringConstraints(max_length=BUCKETS * BUCKET_WIDTH)]  # a short digest for each
+    files: Amount
+    newest: int = 0
+
+
+class Tree(Frozen):
+    origin: Literal["declared", "editable", "import-path"] | Other
+    name: LongText  # the same on every pod: an editable install's package, or else the path
+    path: LongText
+    outcome: Literal["ok", "missing", "denied", "forbidden", "remote", "too-large", "hung", "failed", "pending"] | Other
+    lasted: Amount = 0  # seconds without a change
+    is_on_volume: bool = False
+    share: Word | None = None  # the same on pods that see one directory of one file server
+    # Source and configuration files, then all others. In a declared tree, every file is in the first.
+    parts: Annotated[tuple[Part, ...], Field(max_length=2)] = ()
+    # Each file's digest, for the buckets that the plan asked for. The second part's follow the first's.
+    listed: dict[int, Names] = Field(default_factory=dict, max_length=2 * BUCKETS)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.path} (the editable install of {self.name})" if self.origin == "editable" else self.path
+
+
+class Code(Frozen):
+    view: View
+    trees: tuple[Tree, ...] = Field(default=(), max_length=32)
+    is_complete: bool = True
+
+
+CODE = Section[Code]("code", Code)

@@ -1,0 +1,87 @@
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from rayvitals.model.base import Frozen
+from rayvitals.protocol.fields import Amount, LongText, Other, Port, Ports, Seconds, Word, Words
+from rayvitals.protocol.report import Section
+
+Resolution = Literal["ok", "no-such-name", "no-answer"] | Other
+
+
+class Lookup(Frozen):
+    name: LongText
+    outcome: Resolution
+    addresses: Words = ()
+    lasted: Amount = 0  # seconds that it has been failing
+    history: Word = ""  # a character a round, oldest first: "." for quick, "s" for slow, "x" for failed
+    took: Seconds | None = None
+
+
+class Hostname(Frozen):
+    outcome: Resolution
+    addresses: Words = ()
+    foreign: Words = ()  # those that none of the pod's interfaces has
+
+
+PortKind = Literal["gcs", "service", "raylet", "worker", "ephemeral", "other-family"] | Other
+Protocol = Literal["tcp", "grpc", "echo", "full-echo"] | Other
+
+
+# Each pod has dozens, and a model takes ten times the memory. The report that holds them validates them.
+@dataclass(frozen=True, slots=True)
+class Target:
+    peer: Word  # a member's id
+    kind: PortKind
+    address: Word
+    port: Port
+    protocol: Protocol
+
+    @property
+    def is_to_gcs(self) -> bool:
+        return self.kind in ("gcs", "service")
+
+
+@dataclass(frozen=True, slots=True)
+class Edge(Target):
+    """A failure other than "no-reply" has held for three attempts. "untried" failed before the plan expired."""
+
+    outcome: (
+        Literal["ok", "untried", "refused", "timeout", "unreachable", "no-reply", "wrong-reply", "large-lost"] | Other
+    )
+    lasted: Amount = 0  # seconds that it has been ok, or not ok
+    round_trip: Seconds | None = None
+
+    @property
+    def target(self) -> Target:
+        return Target(self.peer, self.kind, self.address, self.port, self.protocol)
+
+
+class Endpoint(Frozen):
+    host: LongText
+    port: Port
+    outcome: Word
+
+
+class NetworkSetup(Frozen):
+    raylet_ports: Ports = ()
+    advertised: Word | None = None
+    advertised_is_local: bool = True
+    interfaces: Words = ()
+    interface_choices: dict[Word, Word] = Field(default_factory=dict, max_length=8)
+    proxies: Words = ()  # the names of the variables that are set
+    no_proxy: Words = ()
+    grpc_uses_proxy: bool = False
+
+
+def _known(edges: tuple[Edge, ...]) -> tuple[Edge, ...]:
+    """After a rollback, a probe still dials what a newer controller asked for."""
+    return tuple(edge for edge in edges if "other" not in (edge.kind, edge.protocol))
+
+
+LOOKUPS = Section[tuple[Lookup, ...]]("lookups", Annotated[tuple[Lookup, ...], Field(max_length=16)])
+HOSTNAME = Section[Hostname]("hostname", Hostname)
+EDGES = Section[tuple[Edge, ...]]("edges", Annotated[tuple[Edge, ...], Field(max_length=256), AfterValidator(_known)])
+ENDPOINTS = Section[tuple[Endpoint, ...]]("endpoints", Annotated[tuple[Endpoint, ...], Field(max_length=16)])
+SETUP = Section[NetworkSetup]("wiring", NetworkSetup)

@@ -1,0 +1,83 @@
+from rayvitals.model.conditions import Condition
+
+CONDITION = Condition("ProcessesHealthy")
+
+RAISE_ULIMIT = "Raise `ulimit -n` before `ray start`, or run fewer workers"
+RUNNING = CONDITION.ok("Running", "Ray runs in every pod that has started, within the limits that can be seen")
+CRASH_LOOPING = CONDITION.error(
+    "RayCrashLooping",
+    "The Ray container cannot start Ray, or keeps ending",
+    "Read its last words in `kubectl describe pod POD`, or `kubectl logs POD --previous`",
+)
+OUT_OF_MEMORY = CONDITION.error(
+    "OutOfMemory",
+    "The Ray container keeps being OOM-killed, or its pods evicted for their node's memory",
+    "Raise its memory request and limit, or lower object-store-memory or the number of tasks that run at once",
+)
+RESTARTED_AFTER_OOM = CONDITION.warning(
+    "RestartedAfterOOMKill",
+    "The Ray container was OOM-killed in the last 15 minutes, and lost its tasks and objects",
+    OUT_OF_MEMORY.remedy,
+)
+INIT_FAILING = CONDITION.error(
+    "InitContainerFailing",
+    "An init container keeps failing, so Ray never starts",
+    "Read `kubectl logs POD -c CONTAINER`",
+)
+POD_REJECTED = CONDITION.error(
+    "PodRejected",
+    "A kubelet keeps refusing pods that were assigned to its node",
+    "Check the node's device plugin, and that the template sets no nodeName",
+)
+UNSCHEDULABLE = CONDITION.error(
+    "Unschedulable",
+    "No node has taken a pod in 15 minutes, or its PersistentVolumeClaim does not exist",
+    "Read the scheduler's and the node autoscaler's events in `kubectl describe pod POD`",
+)
+IMAGE_PULL_FAILED = CONDITION.error(
+    "ImagePullFailed",
+    "The image of the Ray container or of an init container cannot be pulled",
+    "Check its name, imagePullSecrets and imagePullPolicy; `kubectl describe pod POD` has the registry's answer",
+)
+CONTAINER_NOT_CREATED = CONDITION.error(
+    "ContainerNotCreated",
+    "The kubelet cannot create the Ray container or an init container",
+    "`kubectl describe pod POD` has the kubelet's words",
+)
+RAY_NOT_STARTED = CONDITION.unknown(
+    "RayNotStarted",
+    "Ray is not seen to run long after the pod started, though nothing has failed",
+    "If it is not still downloading or installing, read the pod's events and that container's log",
+)
+RAYLET_GONE = CONDITION.error(
+    "RayletGone",
+    "The Ray container runs, but its raylet ended over 5 minutes ago",
+    "Delete the pod, and look for what ran `ray stop` or drained the node",
+)
+OPEN_FILES_HIGH = CONDITION.warning(
+    "OpenFilesHigh",
+    "The raylet or the GCS has 80% of the open files that it may have",
+    "Set RAY_START_ULIMIT_OPEN_FILES higher, within the container runtime's hard limit, or run fewer workers",
+    standalone=RAISE_ULIMIT,
+)
+OPEN_FILES_EXHAUSTED = CONDITION.error(
+    "OpenFilesExhausted",
+    "The raylet or the GCS has 95% of the open files that it may have",
+    OPEN_FILES_HIGH.remedy,
+    standalone=RAISE_ULIMIT,
+)
+PIDS_HIGH = CONDITION.warning(
+    "PidsHigh",
+    "The Ray container has 80% of the processes and threads that it may have",
+    "Raise the limit, or lower num-cpus, the number of actors, or thread pools such as OMP_NUM_THREADS",
+)
+PIDS_EXHAUSTED = CONDITION.error(
+    "PidsExhausted",
+    "The Ray container has 95% of the processes and threads that it may have, or was refused one in the last 5 minutes",
+    PIDS_HIGH.remedy,
+)
+GPU_NOT_VISIBLE = CONDITION.error(
+    "GPUNotVisible",
+    "The Ray container requests GPUs, but has no GPU device in /dev",
+    "Check the pod's runtimeClassName, the node's device plugin, and that the spec does not set NVIDIA_VISIBLE_DEVICES",
+)

@@ -1,0 +1,25 @@
+from typing import Literal
+
+from pydantic import Field
+
+from rayvitals.model.base import Frozen
+from rayvitals.protocol.fields import Amount, Other, View, Words
+from rayvitals.protocol.report import Section
+
+
+class Gauge(Frozen):
+    # Open files of a process; or tasks, against the tightest cgroup in sight or the raylet's RLIMIT_NPROC.
+    of: Literal["raylet", "gcs_server", "cgroup", "nproc"] | Other
+    used: Amount  # for open files under half of the limit, it may be only an upper bound
+    limit: Amount
+
+
+class Limits(Frozen):
+    view: View
+    gauges: tuple[Gauge, ...] = Field(default=(), max_length=8)
+    devices: Words | None = None  # the kinds of GPU device in /dev: nvidia, amd, dxg
+    raylet_gone_for: Amount | None = None  # seconds, if this run of the container has had one
+    fork_refused_ago: Amount | None = None  # seconds
+
+
+LIMITS = Section[Limits]("limits", Limits)

@@ -1,0 +1,88 @@
+"""The reasons that any condition can have, and the conditions that code outside their checks must know."""
+
+from rayvitals.model.conditions import Catalogue, Condition
+
+HEALTHY = Condition("Healthy")
+PROBES = Condition("ProbesReporting")
+SPEC = Condition("SpecValid")
+GENERAL = Catalogue()
+
+ALL_PASSED = HEALTHY.ok("AllChecksPassed", "No check found anything wrong")
+
+SUSPENDED = GENERAL.unknown("Suspended", "The cluster is suspended, so there is nothing to observe")
+NO_HEAD = GENERAL.unknown(
+    "NoHead", "The cluster has no head pod", "If this lasts, read KubeRay's events on the RayCluster"
+)
+PROBES_PAUSED = GENERAL.unknown(
+    "ProbesPaused", "The probes are paused", "Set the chart's probes.paused to false to resume"
+)
+HEAD_STARTING = GENERAL.unknown("HeadStarting", "The head is still starting")
+STARTING = GENERAL.unknown("Starting", "Workers are still starting")
+CONFIRMING = GENERAL.unknown(
+    "Confirming", "A check has just failed, and is being repeated", standalone="Raise --timeout"
+)
+NO_SIDECAR = GENERAL.unknown(
+    "NoSidecar",
+    "Pods were created while rayvitals was absent, paused or opted out",
+    "A pod gets the probe only when it is created: recreate it when convenient",
+)
+INJECTION_SKIPPED = GENERAL.unknown(
+    "InjectionSkipped",
+    "The probe was left out, because it might have harmed the pod",
+    "Remove the obstacle, then recreate the pod",
+)
+CA_REPLACED = GENERAL.unknown(
+    "CAReplaced",
+    "Probes trust a certificate authority that no longer exists",
+    "Restore the operator's certificate Secret, or recreate the pod",
+)
+NO_REPORT = GENERAL.unknown(
+    "NoReport",
+    "A probe has not reported for a minute",
+    "Allow egress to TCP 8443 of the rayvitals controller's pod, and read `kubectl logs POD -c rayvitals-probe`",
+    standalone="Check that its raylet is well and can start a worker, or raise --timeout",
+)
+NOT_OBSERVED = GENERAL.unknown(
+    "NotObserved",
+    "A probe reports, but could not observe this",
+    "Read `kubectl logs POD -c rayvitals-probe`",
+    standalone="Run it again, with a longer --timeout",
+)
+NO_ENDPOINTS = GENERAL.error(
+    "ServiceHasNoEndpoints",
+    "The head Service leads to no pod. `DNSResolvable` says so if it is headless, and `PeersReachable` if not",
+    "Check that the head pod is Ready, and that its labels match the Service's selector",
+)
+VOLUME_NOT_VISIBLE = GENERAL.unknown(
+    "VolumeNotVisible",
+    "The probe does not see the live Ray container, and cannot safely mount the volume or tell what start-up adds",
+    "Set rayvitals.io/view to live, then recreate the pod",
+)
+PROBE_TOO_OLD = GENERAL.unknown(
+    "ProbeTooOld",
+    "A pod's probe is older than this check. It does not count toward `Healthy`",
+    "A pod gets a new probe only when it is created: recreate it when convenient",
+)
+NOT_VISIBLE = GENERAL.unknown(
+    "NotVisible",
+    "This check needs the live view, and a probe sees only the image. It does not count toward `Healthy`",
+    "Set rayvitals.io/view to live, then recreate the pod",
+)
+INTERNAL_ERROR = GENERAL.unknown(
+    "InternalError",
+    "A bug in rayvitals kept this check from being judged",
+    "Report it, with the traceback in the controller's log",
+    standalone="Report it, with this message",
+)
+NOT_CONFIGURED = GENERAL.ok("NotConfigured", "There is nothing to check")
+FINDINGS_IGNORED = GENERAL.ok("FindingsIgnored", "The only findings are silenced by `rayvitals.io/ignore`")
+
+REPORTING = PROBES.ok("Reporting", "Every running Ray pod has a fresh report")
+# Ends that message while it is so. `rayvitals status --wait` looks for it.
+SOME_UNCHECKED = "Some workers are still starting, and have not been checked"
+
+
+# These keep a condition from becoming True, but do not unsettle one that is, so autoscaling is quiet.
+TRANSIENT = (STARTING, CONFIRMING)
+# Probes outlive upgrades, and an upgrade must not turn a healthy cluster Unknown.
+OUT_OF_REACH = (PROBE_TOO_OLD, NOT_VISIBLE)

@@ -1,0 +1,90 @@
+"""The timing model. A check gives its durations as one of these four kinds, and has no mechanism of its own.
+
+All are in seconds, and none is measured between two machines' clocks. A probe says how long a fact has held by its own
+clock, a report is dated by its arrival, and Kubernetes' timestamps pass through `localise`.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Grace:
+    """When a fact counts: for this long after something starts, what is not up yet is no fault."""
+
+    seconds: float
+
+    def covers(self, age: float) -> bool:
+        return age < self.seconds
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """How long a fault must last before it is told."""
+
+    seconds: float
+
+    def is_met(self, lasted: float) -> bool:
+        return lasted >= self.seconds
+
+
+@dataclass(frozen=True)
+class Staleness:
+    """When a fact is too old to use."""
+
+    seconds: float
+
+    def has_expired(self, age: float) -> bool:
+        return age > self.seconds
+
+
+@dataclass(frozen=True)
+class Memory:
+    """How long a past fault is still told."""
+
+    seconds: float
+
+    def recalls(self, ago: float) -> bool:
+        return ago < self.seconds
+
+
+REPORT_LIFETIME = Staleness(60)
+# For a probe to find a new Ray container, and to report on it.
+FIRST_REPORT = Grace(REPORT_LIFETIME.seconds)
+# For Kubernetes to catch up with a new pod: network policies, DNS caches, a Secret that is applied just after it.
+SETTLING = Grace(45)
+# For Ray to come up. Init containers and `pip install` run first.
+RAY_START = Grace(300)
+DEATH_MEMORY = Memory(15 * 60)
+
+
+class Debounce(Generic[Value]):
+    """Holds on to a value until another has been confirmed."""
+
+    def __init__(self, confirmation: Confirmation, value: Value) -> None:
+        self.value = value
+        self._confirmation = confirmation
+        self._differs_since: float | None = None
+
+    def offer(self, value: Value, now: float, *, needs_confirming: bool) -> Value:
+        if self._differs_since is None:
+            self._differs_since = now
+        if not needs_confirming or self._confirmation.is_met(now - self._differs_since):
+            self.value, self._differs_since = value, None
+        return self.value
+
+
+def localise(
+    stamps: Collection[float], known: Mapping[float, float], now: float, behind: float | None
+) -> dict[float, float]:
+    """Maps one machine's timestamps to times on our clock. Each is mapped once, so `known` ones keep their time.
+
+    `behind` is how far that machine's clock is behind ours. It is None for a change that is seen as it happens: the
+    newest of the new stamps then stands for now. No stamp is put in the future, where its grace would never end.
+    """
+    if behind is None:
+        behind = now - max((stamp for stamp in stamps if stamp not in known), default=now)
+    return {stamp: known.get(stamp, min(now, stamp + behind)) for stamp in stamps}

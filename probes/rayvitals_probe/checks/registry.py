@@ -1,0 +1,12 @@
+"""The one list of checks. Each has the same name in the operator's list."""
+
+from rayvitals_probe.checks import code, data, network, packages, processes, scratch
+
+CHECKS = {
+    "packages": packages.observers,
+    "scratch": scratch.observers,
+    "code": code.observers,
+    "data": data.observers,
+    "processes": processes.observers,
+    "network": network.observers,
+}
