@@ -12,7 +12,9 @@ from rayvitals.model import locations, reasons
 from rayvitals.model.conditions import STANDALONE
 from rayvitals.objects.storage import LAYER
 
-KUBERNETES = re.compile(r"(?i:pod|image|annotation|kube|container|volume|layer|rayvitals\.io)|Service|NetworkPolic")
+KUBERNETES = re.compile(
+    r"(?i:pod|image|annotation|kube|container|volume|layer|rayvitals\.io)|Service|NetworkPolic|sizeLimit|emptyDir"
+)
 # Each needs a Service, a sidecar, a pod's status or a second image. A new reason is tested unless it is put here.
 IMPOSSIBLE = {
     *("Suspended", "NoHead", "ProbesPaused", "NoSidecar", "InjectionSkipped", "CAReplaced", "VolumeNotVisible"),

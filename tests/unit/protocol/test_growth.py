@@ -81,6 +81,15 @@ def test_an_unknown_outcome_is_neither_a_pass_nor_a_fault(condition, edit):
     )
 
 
+@pytest.mark.parametrize(("outcome", "status"), [("ok", "True"), ("new", "Unknown")])
+def test_nor_is_an_unknown_outcome_of_a_declared_endpoint(outcome, status):
+    cluster = Cluster(workers=0).annotated({"endpoints": "redis.infra:6379"})
+    resent(
+        cluster, "head", lambda sent: sent.update(endpoints=[{"host": "redis.infra", "port": 6379, "outcome": outcome}])
+    )
+    assert cluster.outcome("PeersReachable")[0] == status
+
+
 def test_a_report_without_its_own_fields_is_refused():
     with pytest.raises(pydantic.ValidationError, match="listener_port"):
         resent(Cluster(), "w1", lambda sent: sent.pop("listener_port"))

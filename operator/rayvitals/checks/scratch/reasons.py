@@ -19,6 +19,7 @@ SHARED_MEMORY_FULL = CONDITION.error(
     "SharedMemoryFull",
     "/dev/shm is 98% full, which is more than Ray's object store takes by default",
     "Remove what else is in it, or raise its sizeLimit",
+    standalone="Remove what else is in it, or enlarge it",
 )
 BELOW_MINIMUM = CONDITION.error(
     "ScratchBelowMinimum",
