@@ -50,3 +50,11 @@ def test_no_reason_shares_its_name_or_its_constant_with_another():
     modules = [module for name, module in sys.modules.items() if re.fullmatch(r"rayvitals\..*\.reasons", name)]
     exported = [value for module in modules for value in vars(module).values() if isinstance(value, Reason)]
     assert len({reason.name for reason in exported}) == len(REASONS)
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_every_source_file_that_a_page_names_exists(page):
+    named = re.findall(r"`([\w./]+(?:\.py|\.yaml|/))`", (REPOSITORY / page).read_text())
+    roots = [REPOSITORY / each for each in ("", "operator/rayvitals", "probes/rayvitals_probe")]
+    assert named
+    assert [path for path in named if not any((root / path).exists() for root in roots)] == []
