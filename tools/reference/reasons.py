@@ -4,15 +4,30 @@ from rayvitals.model.reasons import GENERAL
 from reference.markdown import code, page, table
 
 INTRODUCTION = """\
-Reasons are API: they can be added, and are never renamed. Message text is not.
-`Healthy` carries the reason of the worst finding among the other conditions. An error of `SpecValid` is a warning
-where its rule is not sure."""
+Reasons are API: later releases may add some, but never rename one. The text of a message may change.
+`Healthy` has the reason of the worst finding among the other conditions. A reason of `SpecValid` that is listed as
+False is only a warning when its rule is not certain.
+
+Besides its own reasons, a condition can have some of those under [Shared reasons](#shared-reasons):
+
+| Shared reason | Conditions |
+|---|---|
+| `InternalError` | all |
+| `FindingsIgnored` | all but `ProbesReporting` |
+| `Suspended`, `NoHead`, `HeadStarting`, `Starting` | all but `SpecValid` |
+| `ProbesPaused`, `NoSidecar`, `InjectionSkipped`, `CAReplaced`, `NoReport` | all but `SpecValid`, `ImagesConsistent` |
+| `NotObserved` | all but `SpecValid`, `ImagesConsistent`, `ProbesReporting` |
+| `Confirming` | `DNSResolvable`, `PeersReachable`, `CodeConsistent` |
+| `ServiceHasNoEndpoints` | `DNSResolvable`, `PeersReachable` |
+| `VolumeNotVisible` | `CodeConsistent`, `ScratchAvailable`, `DataAccessible` |
+| `NotConfigured` | `CodeConsistent`, `DataAccessible` |
+| `ProbeTooOld`, `NotVisible` | only those that [later releases add](checks.md#checks-that-do-not-cover-every-pod) |"""
 EFFECTS = {Severity.ERROR: "False", Severity.UNKNOWN: "Unknown", Severity.WARNING: "True, warning", Severity.OK: "True"}
 
 
 def render():
     parts = []
-    for title, catalogue in [*((condition, condition) for condition in CONDITIONS), ("Any condition", GENERAL)]:
+    for title, catalogue in [*((condition, condition) for condition in CONDITIONS), ("Shared reasons", GENERAL)]:
         rows = [(code(r.name), EFFECTS[r.severity], r.meaning, r.remedy) for r in catalogue.reasons]
         parts += [f"## {title}", table(("Reason", "Status", "Meaning", "What to do"), rows)]
     return page("Reasons", "each check's reasons.py and from model/reasons.py", INTRODUCTION, *parts)

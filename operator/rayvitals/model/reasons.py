@@ -23,39 +23,39 @@ CONFIRMING = GENERAL.unknown(
 )
 NO_SIDECAR = GENERAL.unknown(
     "NoSidecar",
-    "Pods were created while rayvitals was absent, paused or opted out",
+    "A pod was created while rayvitals was not installed, paused or unreachable, or its cluster had opted out",
     "A pod gets the probe only when it is created: recreate it when convenient",
 )
 INJECTION_SKIPPED = GENERAL.unknown(
     "InjectionSkipped",
     "The probe was left out, because it might have harmed the pod",
-    "Remove the obstacle, then recreate the pod",
+    "Change what kept the probe out, then recreate the pod",
 )
 CA_REPLACED = GENERAL.unknown(
     "CAReplaced",
-    "Probes trust a certificate authority that no longer exists",
-    "Restore the operator's certificate Secret, or recreate the pod",
+    "A probe cannot report, because the operator's CA has been replaced since its pod was created",
+    "Restore the old CA in the operator's certificate Secret, or recreate the pod",
 )
 NO_REPORT = GENERAL.unknown(
     "NoReport",
     "A probe has not reported for a minute",
     "Allow egress to TCP 8443 of the rayvitals controller's pod, and read `kubectl logs POD -c rayvitals-probe`",
-    standalone="Check that its raylet is well and can start a worker, or raise --timeout",
+    standalone="Check that its raylet is healthy and can start a worker, or raise --timeout",
 )
 NOT_OBSERVED = GENERAL.unknown(
     "NotObserved",
-    "A probe reports, but could not observe this",
+    "A probe reports, but could not observe this, or sent a malformed section or an unknown value for it",
     "Read `kubectl logs POD -c rayvitals-probe`",
     standalone="Run it again, with a longer --timeout",
 )
 NO_ENDPOINTS = GENERAL.error(
     "ServiceHasNoEndpoints",
-    "The head Service leads to no pod. `DNSResolvable` says so if it is headless, and `PeersReachable` if not",
+    "The head Service has no ready pod. `DNSResolvable` reports it for a headless Service, and `PeersReachable` if not",
     "Check that the head pod is Ready, and that its labels match the Service's selector",
 )
 VOLUME_NOT_VISIBLE = GENERAL.unknown(
     "VolumeNotVisible",
-    "The probe does not see the live Ray container, and cannot safely mount the volume or tell what start-up adds",
+    "In the image view, a path is on a volume that the probe does not mount, or may be created at start-up",
     "Set rayvitals.io/view to live, then recreate the pod",
 )
 PROBE_TOO_OLD = GENERAL.unknown(

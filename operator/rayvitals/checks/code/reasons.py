@@ -25,8 +25,8 @@ PROJECT_FILES_DIFFER = CONDITION.warning(
 )
 CODE_TOO_LARGE = CONDITION.unknown(
     "CodeTooLarge",
-    "The code is more than 150,000 files, 2 GiB, 64 levels or 32 trees",
-    "List what is not code in a .rayignore file, or name the folders that are in {option}code-paths",
+    "The code has more than 150,000 files, 2 GiB, 64 levels or 32 trees",
+    "List what is not code in a .rayignore file, or list only the code's folders in {option}code-paths",
 )
 CODE_BEING_READ = CONDITION.unknown(
     "CodeBeingRead", "A large tree is being hashed for the first time", standalone="Raise --timeout"

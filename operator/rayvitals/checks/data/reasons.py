@@ -17,11 +17,11 @@ INVALID_OBJECT_KEY = CONDITION.error(
 DATA_DENIED = CONDITION.error(
     "DataAccessDenied",
     "The Ray container may not read a data path, or write to a shared one",
-    "Grant the right to {ray}'s user, or to its cloud identity",
+    "Grant access to {ray}'s user, or to its cloud identity",
 )
 NO_CREDENTIALS = CONDITION.error(
     "NoCredentials",
-    "An object store wants credentials, and the Ray container has none in its variables or files",
+    "An object store requires credentials, and the Ray container has none in its variables or files",
     "Give that group the credentials, or a service account with a cloud identity",
     standalone="Give those nodes the credentials before `ray start`, or an instance role",
 )
@@ -61,12 +61,12 @@ NO_CLIENT_LIBRARY = CONDITION.unknown(
 )
 DECLARED_TOO_LATE = CONDITION.unknown(
     "UriDeclaredAfterPod",
-    "A pod is older than the first object URI, so its probe has neither the memory nor the credentials",
+    "A pod was created before any object URI was declared, so its probe lacks the memory and credentials for one",
     "Recreate the pod when convenient",
 )
 LOCATION_NOT_CHECKED = CONDITION.unknown(
     "LocationNotChecked",
-    "A declared location leads to a secret mount or a link-local address, where the probe does not go",
+    "A declared location leads to a secret mount or a link-local address, which the probe will not access",
     "Remove it from the annotation",
     standalone="Leave it out",
 )

@@ -71,7 +71,7 @@ NODE_UNREACHABLE = PEERS.error("NodeUnreachable", "All of one node's connections
 GROUP_UNREACHABLE = PEERS.error("GroupUnreachable", "All of one group's connections fail", OPEN_ALL_PORTS)
 PORTS_BLOCKED = PEERS.error(
     "PortsBlocked",
-    "Connections fail between all pods or all nodes, on some class of port or on every port",
+    "Connections fail between all pods or all nodes, on some kind of port or on every port",
     OPEN_ALL_PORTS,
 )
 MTU_BLACK_HOLE = PEERS.error(
@@ -82,7 +82,7 @@ MTU_BLACK_HOLE = PEERS.error(
 )
 CONNECTION_INTERCEPTED = PEERS.error(
     "ConnectionIntercepted",
-    "Something accepts connections in a pod's place, and does not pass them on",
+    "A proxy or something else accepts connections that are meant for a pod, and does not pass them on",
     "Exclude traffic between the cluster's {pod}s from the service mesh or proxy",
 )
 OTHER_FAMILY_UNREACHABLE = PEERS.warning(
@@ -98,11 +98,11 @@ SERVICE_UNREACHABLE = PEERS.error(
 SERVICE_LACKS_PORT = PEERS.error(
     "ServiceLacksGCSPort",
     "The head Service has a cluster IP, but not the GCS port",
-    "Declare it among the head container's ports, then delete the Service for KubeRay to make again",
+    "Declare it among the head container's ports, then delete the Service so that KubeRay recreates it",
 )
 HAIRPIN_BLOCKED = PEERS.warning(
     "HeadCannotReachItsService",
-    "The head cannot connect to its own Service, as a driver or job submitter in its pod may",
+    "The head cannot connect to its own Service, which a driver or job submitter in its pod may need to do",
     "Turn on hairpin mode in the network plugin, or use a headless Service",
 )
 WRONG_ADVERTISED_ADDRESS = PEERS.error(
@@ -137,7 +137,9 @@ ENDPOINT_UNREACHABLE = PEERS.error(
     "Check that it is up, and that egress to it is allowed",
 )
 ENDPOINT_NOT_DIALLED = PEERS.unknown(
-    "EndpointNotDialled", "A declared endpoint has no address that may be dialled", "Correct it in {option}endpoints"
+    "EndpointNotDialled",
+    "A declared endpoint was not tested, because it does not resolve or resolves to a link-local address",
+    "Correct it in {option}endpoints",
 )
 NO_REPLY = PEERS.unknown(
     "NoReply",

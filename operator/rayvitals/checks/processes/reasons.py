@@ -6,12 +6,12 @@ RAISE_ULIMIT = "Raise `ulimit -n` before `ray start`, or run fewer workers"
 RUNNING = CONDITION.ok("Running", "Ray runs in every pod that has started, within the limits that can be seen")
 CRASH_LOOPING = CONDITION.error(
     "RayCrashLooping",
-    "The Ray container cannot start Ray, or keeps ending",
-    "Read its last words in `kubectl describe pod POD`, or `kubectl logs POD --previous`",
+    "The Ray container cannot start Ray, or keeps exiting",
+    "Read its termination message in `kubectl describe pod POD`, or `kubectl logs POD --previous`",
 )
 OUT_OF_MEMORY = CONDITION.error(
     "OutOfMemory",
-    "The Ray container keeps being OOM-killed, or its pods evicted for their node's memory",
+    "The Ray container keeps being OOM-killed, or pods keep being evicted because their node is short of memory",
     "Raise its memory request and limit, or lower object-store-memory or the number of tasks that run at once",
 )
 RESTARTED_AFTER_OOM = CONDITION.warning(
@@ -31,7 +31,7 @@ POD_REJECTED = CONDITION.error(
 )
 UNSCHEDULABLE = CONDITION.error(
     "Unschedulable",
-    "No node has taken a pod in 15 minutes, or its PersistentVolumeClaim does not exist",
+    "A pod has not been scheduled in 15 minutes, or its PersistentVolumeClaim does not exist",
     "Read the scheduler's and the node autoscaler's events in `kubectl describe pod POD`",
 )
 IMAGE_PULL_FAILED = CONDITION.error(
@@ -42,11 +42,11 @@ IMAGE_PULL_FAILED = CONDITION.error(
 CONTAINER_NOT_CREATED = CONDITION.error(
     "ContainerNotCreated",
     "The kubelet cannot create the Ray container or an init container",
-    "`kubectl describe pod POD` has the kubelet's words",
+    "Read the kubelet's error in `kubectl describe pod POD`",
 )
 RAY_NOT_STARTED = CONDITION.unknown(
     "RayNotStarted",
-    "Ray is not seen to run long after the pod started, though nothing has failed",
+    "Ray is still not running long after the pod started, though nothing has failed",
     "If it is not still downloading or installing, read the pod's events and that container's log",
 )
 RAYLET_GONE = CONDITION.error(
@@ -56,24 +56,24 @@ RAYLET_GONE = CONDITION.error(
 )
 OPEN_FILES_HIGH = CONDITION.warning(
     "OpenFilesHigh",
-    "The raylet or the GCS has 80% of the open files that it may have",
+    "The raylet or the GCS has reached 80% of its limit on open files",
     "Set RAY_START_ULIMIT_OPEN_FILES higher, within the container runtime's hard limit, or run fewer workers",
     standalone=RAISE_ULIMIT,
 )
 OPEN_FILES_EXHAUSTED = CONDITION.error(
     "OpenFilesExhausted",
-    "The raylet or the GCS has 95% of the open files that it may have",
+    "The raylet or the GCS has reached 95% of its limit on open files",
     OPEN_FILES_HIGH.remedy,
     standalone=RAISE_ULIMIT,
 )
 PIDS_HIGH = CONDITION.warning(
     "PidsHigh",
-    "The Ray container has 80% of the processes and threads that it may have",
+    "The Ray container has reached 80% of its limit on processes and threads",
     "Raise the limit, or lower num-cpus, the number of actors, or thread pools such as OMP_NUM_THREADS",
 )
 PIDS_EXHAUSTED = CONDITION.error(
     "PidsExhausted",
-    "The Ray container has 95% of the processes and threads that it may have, or was refused one in the last 5 minutes",
+    "The Ray container has reached 95% of its limit on processes and threads, or hit it in the last 5 minutes",
     PIDS_HIGH.remedy,
 )
 GPU_NOT_VISIBLE = CONDITION.error(

@@ -9,11 +9,11 @@ FREE_INODES = "Remove small files, or move them to another {volume}"
 ENOUGH_HEADROOM = CONDITION.ok("EnoughHeadroom", "Every place that Ray writes to has headroom")
 SCRATCH_FULL = CONDITION.error(
     "ScratchFull",
-    "A filesystem has reached the point at which Ray refuses to spill objects or, if Ray does not spill there, 99%",
+    "A filesystem is so full that Ray refuses to spill objects or, if Ray does not spill there, is 99% full",
     FREE_SPACE,
 )
 SCRATCH_LOW = CONDITION.warning(
-    "ScratchLow", "A filesystem is within 5 points of `ScratchFull`, and no minimum is declared", FREE_SPACE
+    "ScratchLow", "A filesystem is within 5 percentage points of `ScratchFull`, and no minimum is declared", FREE_SPACE
 )
 SHARED_MEMORY_FULL = CONDITION.error(
     "SharedMemoryFull",
@@ -31,10 +31,12 @@ LIMIT_REACHED = CONDITION.error(
     "A pod has used 95% of an emptyDir's `sizeLimit`, or of an `ephemeral-storage` limit",
     RAISE_LIMIT,
 )
-LIMIT_NEAR = CONDITION.warning("StorageLimitNear", "A pod has used 80% of such a limit", RAISE_LIMIT)
+LIMIT_NEAR = CONDITION.warning(
+    "StorageLimitNear", "A pod has used 80% of a `sizeLimit` or an `ephemeral-storage` limit", RAISE_LIMIT
+)
 FILLING_UP = CONDITION.warning(
     "ScratchFillingUp",
-    "At its present rate of growth, a place that is half full will reach its limit within the hour",
+    "At its present rate of growth, a filesystem or volume that is half full will reach its limit within an hour",
     "Stop what writes there, or make more room",
 )
 INODES_EXHAUSTED = CONDITION.error("InodesExhausted", "99% of a filesystem's inodes are used", FREE_INODES)

@@ -13,7 +13,9 @@ IMAGE_PYTHONS_DIFFER = SPEC.error(
 STATED_VERSION_DIFFERS = SPEC.warning(
     "RayVersionNotAsImage", "`rayVersion` is not the version in the images", "Make them agree"
 )
-FLOATING_TAG = SPEC.warning("FloatingTag", "An image has no tag, or one that moves", "Pin a version or a digest")
+FLOATING_TAG = SPEC.warning(
+    "FloatingTag", "An image has no tag, or a tag such as `latest`", "Pin a version or a digest"
+)
 NO_AUTH_TOKEN = SPEC.error(
     "NoAuthToken",
     "Ray needs an authentication token, and is given none",
@@ -28,7 +30,7 @@ INVALID_PARAM = SPEC.error("InvalidStartParam", "`ray start` refuses a value", "
 HEAD_ONLY_PARAM = SPEC.error("HeadOnlyStartParam", "A worker group has a flag for the head", "Remove it here")
 PARAM_BREAKS_SHELL = SPEC.error(
     "StartParamBreaksShell",
-    "KubeRay passes a value through bash with no quotes, and it does not survive",
+    "KubeRay passes a value to bash with no quotes, and bash splits or changes it",
     "Make single quotes part of the value",
 )
 PORT_CONFLICT = SPEC.error(
@@ -45,7 +47,9 @@ SHARED_MEMORY_TOO_SMALL = SPEC.error(
 )
 NO_MEMORY_LIMIT = SPEC.warning("NoMemoryLimit", "The Ray container has no memory limit", "Set resources.limits.memory")
 MEMORY_TOO_SMALL = SPEC.error("MemoryLimitTooSmall", "The memory limit is too small for Ray", "Raise it")
-LIMITS_MISREAD = SPEC.warning("LimitsMisread", "Ray will count on more than its container has", "State the true amount")
+LIMITS_MISREAD = SPEC.warning(
+    "LimitsMisread", "Ray will assume more resources than its container has", "State the true amount"
+)
 NOWHERE_TO_SPILL = SPEC.error(
     "NowhereToSpill", "The spill directory is read-only, too small or in memory", "Mount a disk volume there"
 )
@@ -63,8 +67,8 @@ NO_CLUSTER_DNS = SPEC.error(
 )
 HOST_PORTS_CLASH = SPEC.warning(
     "HostPortsClash",
-    "Several pods want the same ports of a node",
-    "Make that plain with a required podAntiAffinity, or leave the host's network",
+    "Several pods need the same ports of a node",
+    "Keep them apart with a required podAntiAffinity, or do not use the host's network",
 )
 SERVICE_PORT_MISSING = SPEC.error(
     "HeadServicePortMissing", "The head Service will lack a port, or have the wrong one", "Declare the port"
@@ -88,7 +92,7 @@ PATH_NOT_MOUNTED = SPEC.error(
 )
 CLAIM_NOT_SHAREABLE = SPEC.error(
     "ClaimNotShareable",
-    "Several pods mount a claim that one node or one pod can hold",
+    "Several pods mount a claim that only one node or one pod can use",
     "Use a ReadWriteMany claim, or give each pod an ephemeral volume",
 )
 CLAIM_NOT_FOUND = SPEC.warning(
@@ -101,13 +105,15 @@ MALFORMED_URI = SPEC.error(
 )
 
 INVALID_GROUP_NAME = SPEC.error(
-    "InvalidGroupName", "A group's name is repeated, reserved or no label value", "Rename the group"
+    "InvalidGroupName", "A group's name is repeated, reserved or not a valid label value", "Rename the group"
 )
 REPLICAS_OUT_OF_BOUNDS = SPEC.error(
     "ReplicasOutOfBounds", "Replica counts contradict one another", "Keep minReplicas <= replicas <= maxReplicas"
 )
 RAY_NOT_FIRST = SPEC.error(
-    "RayNotFirstContainer", "KubeRay runs Ray in the first container, and that is another", "Put Ray's first"
+    "RayNotFirstContainer",
+    "KubeRay runs Ray in the first container, but Ray's is not the first",
+    "Put the Ray container first",
 )
 SELECTOR_OVERRIDDEN = SPEC.error(
     "SelectorLabelOverridden", "The head's labels do not match its Service's selector", "Remove the label"
