@@ -10,7 +10,7 @@ image:
   # `Always`, `IfNotPresent` or `Never`.
   pullPolicy: IfNotPresent
 
-# For the operator's image, as `[{name: SECRET}]`. Probes run the Ray container's image, and pull nothing.
+# Pull secrets for the operator's image, as `[{name: SECRET}]`. Probes use the Ray container's image.
 imagePullSecrets: []
 
 namespaces:
@@ -18,11 +18,11 @@ namespaces:
   optIn: false
 
 admission:
-  # With `warn`, kubectl prints what is wrong with a spec. With `enforce`, a request that brings in an error is denied.
+  # With `warn`, kubectl prints what is wrong with a spec. With `enforce`, a request that introduces an error is denied.
   mode: warn
 
 probes:
-  # The kill switch: running probes go idle, and new pods get none.
+  # Running probes stop their checks, and new pods get no probe.
   paused: false
 
 # Annotations for clusters that do not set them, without the prefix, as in `{scratch-min-free: 20Gi}`.
@@ -41,7 +41,7 @@ certificates:
   existingSecret: ""
 
 networkPolicy:
-  # Admit to the operator's pods only Ray pods' reports, admission reviews and scrapes.
+  # Create NetworkPolicies that let only reports, admission reviews and scrapes reach the operator's pods.
   enabled: false
   # NetworkPolicy peers that may report besides Ray pods. For those with `hostNetwork`, give the nodes' `ipBlock`.
   reportsFrom: []
@@ -55,9 +55,9 @@ metrics:
   perPod: true
 
 serviceMonitor:
-  # Have the Prometheus Operator scrape both processes.
+  # Have the Prometheus Operator scrape the controller and the webhook.
   enabled: false
-  # The release's if empty.
+  # The release's namespace if empty.
   namespace: ""
   # kube-prometheus-stack selects only those with `release: ITS_RELEASE_NAME`.
   labels: {}
@@ -65,15 +65,15 @@ serviceMonitor:
   interval: 30s
   # How long a scrape may take. Prometheus decides if empty.
   scrapeTimeout: ""
-  # Applied to the targets.
+  # Relabeling rules for the targets.
   relabelings: []
-  # Applied to the samples.
+  # Relabeling rules for the samples.
   metricRelabelings: []
 
 prometheusRule:
   # Ship the alerts as a PrometheusRule.
   enabled: false
-  # The release's if empty.
+  # The release's namespace if empty.
   namespace: ""
   # kube-prometheus-stack selects only those with `release: ITS_RELEASE_NAME`.
   labels: {}
@@ -83,23 +83,23 @@ alerts:
   runbookUrl: ""
   # Added to every alert.
   labels: {}
-  # For an alert's name, any of `enabled`, `for`, `severity`, `labels` and, where docs/monitoring.md lists one, `threshold`.
+  # Overrides by alert name: `enabled`, `for`, `severity`, `labels` and, if the alert has one, `threshold`.
   rules: {}
 
 grafana:
-  # For the two ConfigMaps. The release's if empty.
+  # The namespace of the two ConfigMaps. The release's namespace if empty.
   namespace: ""
   dashboard:
     # Ship the dashboard in a ConfigMap, for Grafana's sidecar.
     enabled: false
-    # Those that the sidecar looks for.
+    # The labels that Grafana's sidecar looks for.
     labels: {grafana_dashboard: "1"}
-    # Such as the sidecar's folder annotation.
+    # The ConfigMap's annotations, such as the one that names a Grafana folder.
     annotations: {}
   alerts:
     # Ship the alerts as Grafana-managed ones, in a ConfigMap. Use this or `prometheusRule`, or each fires twice.
     enabled: false
-    # Those that the sidecar looks for.
+    # The labels that Grafana's sidecar looks for.
     labels: {grafana_alert: "1"}
     # The uid of Grafana's Prometheus data source.
     datasourceUid: prometheus
@@ -116,11 +116,11 @@ cleanup:
   enabled: true
 
 controller:
-  # There is one controller. While it is away, Ray is unaffected and the conditions stay as they are. It takes 100Mi, and 0.1Mi for each Ray pod.
+  # The controller always has one replica. It needs about 100Mi of memory, plus 0.1Mi for each Ray pod.
   resources:
     requests: {cpu: 100m, memory: 160Mi}
     limits: {memory: 1Gi}
-  # As in a pod. The hooks' pods are scheduled, labelled and annotated as the controller's.
+  # As in a pod. The clean-up and test pods get the controller's scheduling settings, labels and annotations too.
   nodeSelector: {}
   # As in a pod.
   tolerations: []
@@ -136,7 +136,7 @@ controller:
   podLabels: {}
 
 webhook:
-  # While none answers, Ray pods start without a probe, and specs are not checked.
+  # While no replica answers, Ray pods start without a probe, and specs are not checked.
   replicas: 2
   # For each replica.
   resources:

@@ -5,12 +5,12 @@ from reference.markdown import code, page, table
 CLUSTERS = """\
 ## Ray clusters
 
-From the controller. Each is a gauge with the labels `namespace` and `ray_io_cluster` besides, and goes when its pod or
-its cluster does. A pod adds at most 15 series; `metrics.perPod: false` turns those off."""
+The controller exports these gauges. Each also has the labels `namespace` and `ray_io_cluster`, and disappears with its
+pod or cluster. A pod adds at most 14 series, which `metrics.perPod: false` turns off."""
 LIMITS = """\
 `limit` is the kind of [scratch limit](scratch.md#limits): `ray` (Ray's threshold), `disk` (any other filesystem),
 `kubelet` (a `sizeLimit` or `ephemeral-storage`), `inodes`, or `memory` (`/dev/shm`, which a full object store nearly
-fills by design). Latencies leave out the time for which a probe was kept off the CPU."""
+fills by design). Latencies leave out the time that a probe spent waiting for a CPU."""
 
 
 def render():
@@ -24,7 +24,7 @@ def render():
     return page(
         "Metrics",
         "each check's figures, controller/metrics.py and serving/telemetry.py",
-        "Both processes serve `/metrics` on port 8080. [Monitoring](monitoring.md) has the alerts and dashboard.",
+        "The controller and the webhook serve `/metrics` on port 8080. [Monitoring](monitoring.md) has the alerts.",
         CLUSTERS,
         table(("Metric", "Labels", "Meaning"), of_clusters),
         LIMITS,

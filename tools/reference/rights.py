@@ -31,5 +31,5 @@ def _rows(template):
 def render():
     header = ("Resources", "Verbs", "Where", "Why")
     parts = [part for title, name in ACCOUNTS.items() for part in (f"## {title}", table(header, _rows(name)))]
-    introduction = "Every right that the chart grants. A probe has none. See also the [security model](security.md)."
+    introduction = "The chart grants these rights, and none to probes. See also the [security model](security.md)."
     return page("RBAC rights", "the comments in helm/rayvitals/templates/", introduction, *parts)
