@@ -5,7 +5,7 @@ import yaml
 
 from rayvitals.model.conditions import Severity
 from rayvitals.rules import refusals
-from rayvitals.rules.refusals import runtime_env
+from rayvitals.rules.refusals import job
 from rayvitals.rules.subject import KINDS, Namespace, Subject
 from support.manifests_to_lint import GONE, changed, env, manifest, steps
 
@@ -421,8 +421,8 @@ def test_without_libyaml_a_syntax_error_is_a_warning(monkeypatch):
     "text",
     [
         pytest.param("a: " + "[" * 100_000, id="deep"),
-        pytest.param("a: [" + "1," * runtime_env.MAX_EVENTS * 2, id="wide"),
-        pytest.param("- " + "a" * runtime_env.MAX_CHARACTERS, id="long"),
+        pytest.param("a: [" + "1," * job.MAX_EVENTS * 2, id="wide"),
+        pytest.param("- " + "a" * job.MAX_CHARACTERS, id="long"),
         pytest.param("a: &0 1\n" + "".join(f"a{n}: &{n + 1} [*{n}, *{n}]\n" for n in range(60)), id="doubling"),
         pytest.param("a: \ud800", id="surrogate"),
     ],

@@ -1,35 +1,35 @@
-"""What KubeRay 1.7's reconciler refuses, after the API server has accepted it. Its feature gates are taken to be on."""
+"""Specs that the API server accepts but KubeRay 1.7's reconciler refuses. Assumes that its feature gates are on."""
 
+import re
 from collections.abc import Iterator
 
 from rayvitals.model.finding import Finding
-from rayvitals.rules.refusals import (
-    autoscaler,
-    cluster,
-    deletion,
-    fault_tolerance,
-    history,
-    job,
-    naming,
-    runtime_env,
-    schedule,
-    security,
-    service,
-)
+from rayvitals.rules.refusals import cluster, job, service
+from rayvitals.rules.refusals.common import refusal
 from rayvitals.rules.subject import Subject
 
-OF_A_CLUSTER = (cluster.check, fault_tolerance.check, autoscaler.check, history.check, security.check)
-OF_A_JOB = (job.check, deletion.check, runtime_env.check)
-OF_A_KIND = {
-    "RayCluster": (),
-    "RayJob": OF_A_JOB,
-    "RayService": (service.check,),
-    "RayCronJob": (schedule.check, *OF_A_JOB),
-}
+# KubeRay names RayClusters and Services after the object, so each kind must leave room for their suffixes.
+MAX_NAME_LENGTH = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "RayCronJob": 36}
+GENERATED_SUFFIX = "xxxxx"  # stands for what the API server appends to generateName
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    # Only a job can do without a cluster of its own.
-    needs_cluster = subject.cluster or subject.kind in ("RayCluster", "RayService")
-    for rule in (naming.check, *OF_A_KIND[subject.kind], *(OF_A_CLUSTER if needs_cluster else ())):
-        yield from rule(subject)
+    is_job = subject.kind in ("RayJob", "RayCronJob")
+    yield from _name(subject)
+    if is_job:
+        yield from job.check(subject)
+    if subject.kind == "RayService":
+        yield from service.check(subject)
+    if subject.cluster or not is_job:  # a job may select an existing cluster instead
+        yield from cluster.check(subject)
+
+
+def _name(subject: Subject) -> Iterator[Finding]:
+    key, suffix = ("name", "") if subject.metadata["name"].text else ("generateName", GENERATED_SUFFIX)
+    field, limit = subject.metadata[key], MAX_NAME_LENGTH[subject.kind]
+    if len(field.text + suffix) > limit:
+        what = f"a {subject.kind} whose name is longer than {limit} characters"
+        yield refusal(field, what, f"Shorten it to {limit - len(suffix)} characters")
+    if field.text and not re.fullmatch(r"[a-z][a-z0-9-]*(?<!-)", field.text + suffix):
+        fix = "Use only a-z, 0-9 and inner hyphens, and start with a letter"
+        yield refusal(field, "a name that a Service could not have", fix)

@@ -1,16 +1,57 @@
-"""A RayJob's options that exclude one another."""
+"""What KubeRay refuses in a RayJob or a RayCronJob."""
 
-from collections.abc import Iterator
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
 
 from rayvitals.model.finding import Finding
 from rayvitals.rules.fields import Field
-from rayvitals.rules.refusals.common import below, refusal, refusals, restarts
+from rayvitals.rules.refusals.common import refusal, refusals, require_at_least, require_no_restart
 from rayvitals.rules.subject import Subject
 
 SHUT_DOWN = "Set shutdownAfterJobFinishes to true, or remove this"
+DELETION_ORDER = ("DeleteWorkers", "DeleteCluster", "DeleteSelf")  # each deletes more than the one before
+STATUSES = ("jobStatus", "jobDeploymentStatus")
+# Checks only the form of an Area/Place name, since the list of places grows. Names without an area are a fixed set.
+ZONE = re.compile(
+    r"""(?:posix/|right/)?(?:
+        (?:Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Brazil|Canada|Chile|Etc|Europe|Indian|Mexico
+          |Pacific|US)(?:/[A-Z][A-Za-z0-9_+-]*){1,2}
+        |Local|UTC|UCT|Universal|Zulu|Greenwich|GMT(?:[+-]?0)?|[CEMW]ET|[EHM]ST|EST5EDT|CST6CDT|MST7MDT|PST8PDT
+        |Cuba|Egypt|Eire|Factory|GB|GB-Eire|Hongkong|Iceland|Iran|Israel|Jamaica|Japan|Kwajalein|Libya|Navajo
+        |NZ|NZ-CHAT|Poland|Portugal|PRC|ROC|ROK|Singapore|Turkey|W-SU
+    )""",
+    re.VERBOSE,
+)
+
+# runtimeEnvYAML is checked only up to these limits.
+MAX_CHARACTERS = 256 * 1024
+MAX_EVENTS = 10_000
+MAX_DEPTH = 50
+# Errors of our libyaml that KubeRay's parser, a port of an older one, does not raise.
+STRICTER_THAN_KUBERAY = re.compile(r"unexpected ':'|scanning a tag|nesting depth")
 
 
 def check(subject: Subject) -> Iterator[Finding]:
+    if subject.kind == "RayCronJob":
+        yield from _schedule(subject.root["spec"]["schedule"], subject.root["spec"]["timeZone"])
+    yield from _options(subject)
+    yield from _deletion_strategy(subject)
+    yield from _runtime_env(subject.job["runtimeEnvYAML"])
+
+
+def _schedule(schedule: Field, zone: Field) -> Iterator[Finding]:
+    yield from refusals(
+        ("TZ" in schedule.text, schedule, "a time zone in the schedule", "Move it to timeZone"),
+        (zone and not ZONE.fullmatch(zone.text), zone, "an unknown time zone", "Use an IANA name such as Europe/Paris"),
+    )
+
+
+def _options(subject: Subject) -> Iterator[Finding]:
     job = subject.job
     suspend, ttl, retries = job["suspend"], job["ttlSecondsAfterFinished"], job["backoffLimit"]
     mode, selector = job["submissionMode"], job["clusterSelector"]
@@ -22,18 +63,125 @@ def check(subject: Subject) -> Iterator[Finding]:
         (selects and not name.text, name, "a clusterSelector without this key", "Set it to the RayCluster's name"),
         (selects and suspend.is_true, suspend, "to suspend a job that has a clusterSelector", "Remove it"),
         (selects and is_sidecar, mode, "this mode with a clusterSelector", "Use K8sJobMode"),
-        (selects and _is_positive(retries), retries, "retries with a clusterSelector", "Remove it"),
-        (is_interactive and _is_positive(retries), retries, "retries in InteractiveMode", "Remove it"),
+        (selects and (retries.number or 0) > 0, retries, "retries with a clusterSelector", "Remove it"),
+        (is_interactive and (retries.number or 0) > 0, retries, "retries in InteractiveMode", "Remove it"),
         (keeps_cluster and suspend.is_true, suspend, "to suspend a job that keeps its cluster", SHUT_DOWN),
-        (keeps_cluster and _is_positive(ttl), ttl, "a time to live for a job that keeps its cluster", SHUT_DOWN),
+        (keeps_cluster and (ttl.number or 0) > 0, ttl, "a time to live for a job that keeps its cluster", SHUT_DOWN),
     )
-    yield from below(0, ttl, retries)
-    yield from below(1, job["activeDeadlineSeconds"], job["preRunningDeadlineSeconds"])
+    yield from require_at_least(0, ttl, retries)
+    yield from require_at_least(1, job["activeDeadlineSeconds"], job["preRunningDeadlineSeconds"])
     if is_sidecar:
         for field in filter(None, (job["submitterPodTemplate"], job["submitterConfig"])):
             yield refusal(field, "this in SidecarMode", "Remove it, or use K8sJobMode")
-        yield from restarts(subject.head.pod, "SidecarMode")
+        yield from require_no_restart(subject.head.pod, "SidecarMode")
 
 
-def _is_positive(field: Field) -> bool:
-    return (field.number or 0) > 0
+def _deletion_strategy(subject: Subject) -> Iterator[Finding]:
+    """It has two forms: deletionRules, or onSuccess with onFailure."""
+    strategy, shutdown = subject.job["deletionStrategy"], subject.job["shutdownAfterJobFinishes"]
+    rules, outcomes = strategy["deletionRules"], (strategy["onSuccess"], strategy["onFailure"])
+    if rules.items:
+        yield from refusals(
+            (shutdown.is_true, shutdown, "this together with deletionRules", "Remove it, and let a rule delete"),
+            *((each, each, "this together with deletionRules", "Write it as a rule") for each in outcomes),
+        )
+        yield from _unusable_policies(subject, [rule["policy"] for rule in rules.items])
+        yield from _deletion_rules(rules.items)
+    elif any(outcomes):
+        policies = [each["policy"] for each in outcomes]
+        for policy in policies:
+            conflicts = shutdown.is_true and policy.text == "DeleteNone"
+            yield from refusals(
+                (not policy, policy, "a strategy that lacks this", "Give both onSuccess and onFailure a policy"),
+                (conflicts, policy, "this together with shutdownAfterJobFinishes", "Choose one or the other"),
+            )
+        yield from _unusable_policies(subject, policies)
+    elif strategy:
+        yield refusal(strategy, "an empty strategy", "Add deletionRules, or remove it")
+
+
+def _unusable_policies(subject: Subject, policies: list[Field]) -> Iterator[Finding]:
+    selects = bool(subject.job["clusterSelector"].entries)
+    for policy in policies:
+        if selects and policy.text in ("DeleteWorkers", "DeleteCluster"):
+            yield refusal(policy, "to delete from a cluster that the job only selects", "Use DeleteSelf or DeleteNone")
+        elif subject.autoscales and policy.text == "DeleteWorkers":
+            yield refusal(policy, "to delete workers while autoscaling is on", "Use another policy")
+
+
+def _deletion_rules(rules: list[Field]) -> Iterator[Finding]:
+    delays: dict[tuple[str, str], dict[str, Field]] = {}  # by status, then by policy
+    for rule in rules:
+        condition, policy = rule["condition"], rule["policy"].text
+        yield from require_at_least(0, condition["ttlSeconds"])
+        statuses = [(key, condition[key].text) for key in STATUSES if condition[key]]
+        if len(statuses) != 1:
+            yield refusal(condition, "a condition without exactly one status", f"Set either {' or '.join(STATUSES)}")
+        elif policy in delays.setdefault(statuses[0], {}):
+            yield refusal(rule, "a second rule with the same policy and status", "Remove one of them")
+        else:
+            delays[statuses[0]][policy] = condition["ttlSeconds"]
+    for delay in delays.values():
+        for first, then in itertools.pairwise(policy for policy in DELETION_ORDER if policy in delay):
+            if (delay[then].number or 0) < (delay[first].number or 0):
+                yield refusal(delay[then], f"{then} sooner than {first}", f"Make it at least that of the {first} rule")
+
+
+def _runtime_env(field: Field) -> Iterator[Finding]:
+    """runtimeEnvYAML must parse into a JSON object. It may hold secrets, so no finding quotes it."""
+    if not 0 < len(field.text) <= MAX_CHARACTERS:
+        return
+    without_value = Field(None, field.path)
+    text = re.sub(r"[\ud800-\udfff]", "\ufffd", field.text)  # Go replaces lone surrogates
+    try:
+        # Parsing to events expands no alias and constructs no tagged object.
+        if problem := _yaml_problem(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))):
+            yield refusal(without_value, *problem)
+    except yaml.YAMLError as error:
+        if not STRICTER_THAN_KUBERAY.search(str(error)):
+            mark = getattr(error, "problem_mark", None)
+            what = "YAML that does not parse" + (f", as at line {mark.line + 1} of this text" if mark else "")
+            # Without libyaml, PyYAML differs from KubeRay's parser in more ways, such as tabs.
+            yield refusal(without_value, what, "Check its indentation and its quotes", is_sure=yaml.__with_libyaml__)
+
+
+@dataclass
+class _Collection:
+    is_mapping: bool
+    is_flow: bool
+    nodes: int = 0
+
+
+def _yaml_problem(events: Iterable[Any]) -> tuple[str, str] | None:
+    anchors = set()
+    parents: list[_Collection] = []
+    for event in itertools.islice(events, MAX_EVENTS):
+        if isinstance(event, yaml.DocumentEndEvent) or len(parents) > MAX_DEPTH:  # KubeRay reads only one document
+            break
+        if isinstance(event, yaml.CollectionEndEvent):
+            parents.pop()
+        elif isinstance(event, yaml.NodeEvent):
+            if isinstance(event, yaml.AliasEvent) and event.anchor not in anchors:
+                return "YAML with an alias that has no anchor", "Quote any value that starts with *"
+            if problem := _node_problem(event, parents[-1] if parents else None):
+                return problem
+            anchors.add(event.anchor)
+            if parents:
+                parents[-1].nodes += 1
+            if isinstance(event, yaml.CollectionStartEvent):
+                parents.append(_Collection(isinstance(event, yaml.MappingStartEvent), bool(event.flow_style)))
+    return None
+
+
+def _node_problem(node: Any, parent: _Collection | None) -> tuple[str, str] | None:
+    """Valid YAML that KubeRay cannot convert to a JSON object."""
+    is_unquoted = isinstance(node, yaml.ScalarEvent) and not node.style
+    is_null = is_unquoted and not node.tag and node.value in ("", "~", "null", "Null", "NULL")
+    if parent is None:
+        is_valid = is_null or isinstance(node, yaml.MappingStartEvent)
+        return None if is_valid else ("a runtime environment that is not a mapping", "Write it as lines of key: value")
+    if parent.is_mapping and parent.nodes % 2 == 0 and (is_null or isinstance(node, yaml.CollectionStartEvent)):
+        return "YAML with a key that is null, a list or a mapping", "Quote that key, or any value that starts with {{"
+    if parent.is_flow and is_unquoted and "?" in node.value:
+        return "YAML with a bare ? inside brackets or braces", "Quote the value that holds it"
+    return None

@@ -1,18 +1,18 @@
-"""A RayService's own options."""
+"""What KubeRay refuses in a RayService."""
 
 import re
 from collections.abc import Iterator
 
 from rayvitals.model.finding import Finding
 from rayvitals.rules.fields import Field
-from rayvitals.rules.refusals.common import below, refusal, refusals
+from rayvitals.rules.refusals.common import refusal, refusals, require_at_least
 from rayvitals.rules.subject import Subject
 
 TIMEOUT = "ray.io/initializing-timeout"
 INCREMENTAL = "NewClusterWithIncrementalUpgrade"
-# Unlike a RayCluster's, these are no enum of the CRD.
+# The CRD does not restrict these, as it does a RayCluster's.
 STRATEGIES = ("NewCluster", INCREMENTAL, "None")
-# Whole seconds, or a Go duration. Go knows both the micro sign and the letter mu.
+# Whole seconds, or a Go duration. Go accepts both the micro sign and the Greek letter mu.
 DURATION = re.compile(r"\+?(?:[0-9]++|(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[nu\u00b5\u03bcm]s|[smh]))++)")
 
 
@@ -23,14 +23,10 @@ def check(subject: Subject) -> Iterator[Finding]:
     yield from refusals(
         (timeout.text and not is_positive, timeout, "what is not a positive duration", "Write it as 600, 90s or 1h30m"),
         (name.text, name, "a name for the head Service of a RayService", "Remove it"),
-        (
-            strategy and strategy.text not in STRATEGIES,
-            strategy,
-            "an unknown strategy",
-            f"Use one of {', '.join(STRATEGIES)}",
-        ),
     )
-    yield from below(0, spec["rayClusterDeletionDelaySeconds"])
+    if strategy and strategy.text not in STRATEGIES:
+        yield refusal(strategy, "an unknown strategy", f"Use one of {', '.join(STRATEGIES)}")
+    yield from require_at_least(0, spec["rayClusterDeletionDelaySeconds"])
     if strategy.text == INCREMENTAL:
         if not subject.autoscales:
             switch = subject.cluster["enableInTreeAutoscaling"]
@@ -54,4 +50,4 @@ def _incremental(options: Field) -> Iterator[Finding]:
         (not 0 <= step_percent <= 100, step, "what is not a percentage", "Use 0 to 100"),
         (0 <= surge_percent < step_percent <= 100, step, "a step larger than maxSurgePercent", "Lower it"),
     )
-    yield from below(1, interval)
+    yield from require_at_least(1, interval)
