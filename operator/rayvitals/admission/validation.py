@@ -40,7 +40,7 @@ class Validator:
         subject = Subject(new, namespace)
         if not subject.policy.inject:
             return {}
-        findings = review.unsilenced(subject)
+        findings = review.not_ignored(subject)
         denied = changes.introduced(subject, findings, old) if self._enforces else []
         refused = set(denied)
         warnings = _told([finding for finding in review.condensed(findings) if finding not in refused])

@@ -1,4 +1,4 @@
-"""What an admission request is answerable for. A webhook that gets in the way of a running cluster does harm."""
+"""Which errors an update introduces. The webhook denies only those, so that it never blocks a running cluster."""
 
 import contextlib
 from collections.abc import Hashable
@@ -17,12 +17,13 @@ SUSPENSION = ("suspend", "idleSuspend")
 
 
 def is_exempt(new: Json, old: Json | None) -> bool:
-    """Of the first two, the owner has been reviewed and the object is leaving. Kueue edits templates as it suspends."""
+    """Whether to skip the review: the owner was reviewed, the object is being deleted, or nothing relevant changed."""
     if raypod.controlling_owner(new, *KINDS) or "deletionTimestamp" in new["metadata"]:
         return True
     if old is None:
         return False
     was, now = (each.get("spec") or {} for each in (old, new))
+    # Kueue edits the templates in the same update that suspends or resumes.
     if any(bool(was.get(key)) != bool(now.get(key)) for key in SUSPENSION):
         return True
     annotations = [each["metadata"].get("annotations") or {} for each in (old, new)]
@@ -30,7 +31,7 @@ def is_exempt(new: Json, old: Json | None) -> bool:
 
 
 def is_autoscaling(new: Json, old: Json) -> bool:
-    """It happens often, and nobody reads its warnings. kubectl would have changed its own annotation."""
+    """Whether the update only scales. Nobody reads the autoscaler's warnings; kubectl would change an annotation."""
     is_annotated_alike = new["metadata"].get("annotations") == old["metadata"].get("annotations")
     return is_annotated_alike and _scaled_like(new, old).get("spec") == new.get("spec")
 
@@ -46,7 +47,7 @@ def introduced(subject: Subject, findings: list[Finding], old: Json | None) -> l
 
 
 def _identity(subject: Subject, finding: Finding) -> Hashable:
-    """Without the indices, which move when a group or a variable is added before it."""
+    """Identifies a finding by names instead of list indices, which shift when an item is inserted."""
     steps: list[Hashable] = []
     node = subject.root.value
     for step in finding.path:
@@ -71,11 +72,12 @@ def _cluster_spec(resource: Json) -> Json:
 
 
 def _scaled_like(new: Json, old: Json) -> Json:
+    """The old object, with the new one's replica counts."""
     sizes = {group.get("groupName"): group for group in _cluster_spec(new).get("workerGroupSpecs") or ()}
 
     def scaled(group: Json) -> Json:
         size = sizes.get(group.get("groupName"), group)
-        # Crossed bounds are no scaling: they stop KubeRay.
+        # Invalid bounds do not count as scaling, since they stop KubeRay.
         keys = (*SCALING, *BOUNDS) if 0 <= size.get("minReplicas", 0) <= size.get("maxReplicas", 2**31) else SCALING
         return {key: group[key] for key in group if key not in keys} | {key: size[key] for key in keys if key in size}
 

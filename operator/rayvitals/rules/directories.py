@@ -10,11 +10,10 @@ from rayvitals.model.paths import is_within
 from rayvitals.objects import raypod
 from rayvitals.protocol.report import DEFAULT_TEMP_DIR
 from rayvitals.rules import memory
-from rayvitals.rules.fields import Field, shown
-from rayvitals.rules.groups import Group
-from rayvitals.rules.subject import Subject
+from rayvitals.rules.fields import Field, redacted
+from rayvitals.rules.subject import Group, Subject
 
-# A socket's path has 107 bytes, and Ray adds its session's folder and the socket's name.
+# A socket's path may have at most 107 bytes, and Ray appends the session's folder and the socket's name.
 LONGEST_TEMP_DIR = 49
 
 
@@ -36,20 +35,20 @@ def check(subject: Subject) -> Iterator[Finding]:
             continue
         if why := _why_read_only(subject, group, temp.path):
             is_known = bool(temp.source) or not head.ray["envFrom"].items  # which may set RAY_TMPDIR
-            problem = f"Ray cannot write to its temp directory {shown(temp.path)}"
+            problem = f"Ray cannot write to its temp directory {redacted(temp.path)}"
             yield why.finding(reasons.TEMP_DIR_UNUSABLE, problem, "Mount an emptyDir there", is_sure=is_known)
             continue
         for spill in own_spills or heads_spills or [temp]:
             yield from _room_to_spill(subject, group, spill.path)
         for directory in (*([] if temp is own_temp else [temp]), *([] if own_spills else heads_spills)):
-            is_anywhere = is_within(directory.path, "/tmp")
-            if not is_anywhere and directory.path in on_heads_volume and not group.mount_of(directory.path):
-                problem = f"workers use the head's {shown(directory.path)}, and only the head has a volume there"
+            is_in_tmp = is_within(directory.path, "/tmp")
+            if not is_in_tmp and directory.path in on_heads_volume and not group.mount_of(directory.path):
+                problem = f"workers use the head's {redacted(directory.path)}, and only the head has a volume there"
                 yield group.ray["volumeMounts"].finding(reasons.DIRECTORY_NOT_ON_WORKERS, problem)
 
 
 def _temp_dir(group: Group) -> Directory | None:
-    """None if it cannot be told."""
+    """None if the spec does not show it."""
     if "temp-dir" in group.params:
         path = group.param("temp-dir")
         return Directory(path, group.params["temp-dir"]) if path else None
@@ -84,7 +83,7 @@ def _why_read_only(subject: Subject, group: Group, path: str) -> Field | None:
 
 
 def _room_to_spill(subject: Subject, group: Group, path: str) -> Iterator[Finding]:
-    spills_to, mount, store = f"Ray spills to {shown(path)}", group.mount_of(path), memory.object_store(group) or 0
+    spills_to, mount, store = f"Ray spills to {redacted(path)}", group.mount_of(path), memory.object_store(group) or 0
     if why := _why_read_only(subject, group, path):
         yield why.finding(reasons.NOWHERE_TO_SPILL, f"{spills_to}, which is read-only")
         return

@@ -1,4 +1,7 @@
-"""Reads a manifest that no schema has checked. What is absent reads as empty; so does a wrong type, which is noted."""
+"""Reads a manifest that no schema has checked. A missing field reads as empty.
+
+So does a field of the wrong type, which is also recorded in `Field.mistyped`.
+"""
 
 import re
 from decimal import Decimal
@@ -14,12 +17,12 @@ Expected = TypeVar("Expected")
 MAX_VALUE = 100
 MAX_PROBLEM = 350
 MAX_FIX = 250
-KINDS = {dict: "a mapping", list: "a list", str: "a string", int: "a whole number", bool: "true or false"}
+TYPE_NAMES = {dict: "a mapping", list: "a list", str: "a string", int: "a whole number", bool: "true or false"}
 SECRET_NAME = re.compile(r"pass|pasw|pwd|token|secret|credential|key|system.?config", re.IGNORECASE)
 
 
-def shown(value: str) -> str:
-    """Without the parts of a URL that may be a password or a signature."""
+def redacted(value: str) -> str:
+    """Shortens a value, and removes the parts of a URL that may hold a password or a signature."""
     start = value[: 20 * MAX_VALUE]
     if "@" in value and not re.fullmatch(r"[^@]*@sha256:[0-9a-f]*", start):
         scheme = re.match(r"\w+://", start)
@@ -53,7 +56,7 @@ class Field:
 
     @property
     def by_name(self) -> dict[str, "Field"]:
-        """Of a list such as `env`, in which the last of a name counts."""
+        """The items of a list such as `env`, by name. If a name is repeated, the last one wins."""
         return {item["name"].text: item for item in self.items}
 
     @property
@@ -78,46 +81,46 @@ class Field:
         try:
             return quantity.parse(self.value) if self else None
         except ValueError:
-            self._note("it is not a quantity", "Write a number with an optional suffix, such as 500m, 4Gi or 4G")
+            self._wrong_type("it is not a quantity", "Write a number with an optional suffix, such as 500m, 4Gi or 4G")
             return None
 
     @property
     def mistyped(self) -> list[Finding]:
-        """Among all the fields of the manifest that have been read."""
+        """A finding for each field of the wrong type that has been read so far, anywhere in the manifest."""
         return list(self._mistyped.values())
 
     def finding(self, reason: Reason, problem: str, fix: str = "", *, is_sure: bool = True) -> Finding:
-        """An error that is not sure is a warning."""
+        """With `is_sure=False`, an error becomes a warning."""
         return Finding(
             reason=reason,
             severity=reason.severity if is_sure else Severity.WARNING,
             detail=text.one_line(problem, MAX_PROBLEM),
             culprits=(),
             path=self.path,
-            value=self._shown,
+            value=self._safe_value(),
             own_fix=text.one_line(fix, MAX_FIX),
         )
 
-    @property
-    def is_secret(self) -> bool:
-        return any(isinstance(step, str) and SECRET_NAME.search(step) for step in self.path[-1:])
-
-    @property
-    def _shown(self) -> str | None:
-        if not isinstance(self.value, str | int | float) or self.is_secret:
+    def _safe_value(self) -> str | None:
+        is_secret = any(isinstance(step, str) and SECRET_NAME.search(step) for step in self.path[-1:])
+        if is_secret or not isinstance(self.value, str | int | float):
             return None
-        return str(self.value).lower() if isinstance(self.value, bool) else shown(str(self.value))
+        return str(self.value).lower() if isinstance(self.value, bool) else redacted(str(self.value))
 
     def _as(self, kind: type[Expected]) -> Expected | None:
         if type(self.value) is kind:
             return self.value
         if self:
             is_scalar = kind is str and not isinstance(self.value, dict | list)
-            self._note(f"it must be {KINDS[kind]}", "Put it in quotes" if is_scalar else "", kind not in (dict, list))
+            fix = "Put it in quotes" if is_scalar else ""
+            self._wrong_type(f"it must be {TYPE_NAMES[kind]}", fix, may_quote=kind not in (dict, list))
         return None
 
-    def _note(self, problem: str, fix: str, is_a_word: bool = True) -> None:
-        finding = self.finding(reasons.WRONG_TYPE, problem, fix)
-        # A command or a variable may hold a secret under any name.
-        is_shown = is_a_word and "env" not in self.path
-        self._mistyped[self.path] = finding if is_shown else finding.model_copy(update={"value": None})
+    def without_value(self) -> "Field":
+        """For a finding that must point here but not quote the value."""
+        return Field(None, self.path)
+
+    def _wrong_type(self, problem: str, fix: str, may_quote: bool = True) -> None:
+        # A command or an environment variable may hold a secret under any name.
+        field = self if may_quote and "env" not in self.path else self.without_value()
+        self._mistyped[self.path] = field.finding(reasons.WRONG_TYPE, problem, fix)

@@ -1,4 +1,4 @@
-"""What an image's name tells."""
+"""Reads the Ray and Python versions from an image reference."""
 
 import re
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Image(NamedTuple):
 
     @property
     def is_official(self) -> bool:
-        """Or a mirror of one. Of any other, the tag is only a hint."""
+        """Whether it is one of Ray's own images, or a mirror of one. Any other image's tag is only a hint."""
         return bool(_OFFICIAL.fullmatch(self.repository))
 
     @property
@@ -47,6 +47,6 @@ class Image(NamedTuple):
         return (3, int(match[1])) if match else None
 
     @property
-    def floats(self) -> bool:
+    def has_floating_tag(self) -> bool:
         is_rendered = self.repository and "$" not in self.repository
         return bool(is_rendered) and not self.has_digest and (not self.tag or bool(_FLOATING.fullmatch(self.tag)))

@@ -5,16 +5,15 @@ from decimal import Decimal
 
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
-from rayvitals.rules.groups import Group
-from rayvitals.rules.subject import Subject
+from rayvitals.rules.subject import Group, Subject
 
 MIB = 2**20
-LEAST_STORE = 75 * MIB
+MIN_STORE = 75 * MIB
 DEFAULT_STORE_SHARE = Decimal("0.3")
-LARGEST_STORE_ON_DISK = 10**10  # a larger one that does not fit /dev/shm stops Ray
-CROWDING_SHARE = Decimal("0.8")
-LEAST_FOR_HEAD, LEAST_FOR_WORKER = 10**9, 5 * 10**8
-NO_PYTHON_FITS = 100 * MIB
+MAX_STORE_ON_DISK = 10**10  # a larger one that does not fit /dev/shm stops Ray
+MAX_STORE_SHARE = Decimal("0.8")
+MIN_FOR_HEAD, MIN_FOR_WORKER = 10**9, 5 * 10**8
+MIN_FOR_PYTHON = 100 * MIB
 
 
 def size(amount: Decimal | int) -> str:
@@ -26,29 +25,29 @@ def size(amount: Decimal | int) -> str:
 
 
 def object_store(group: Group) -> int | None:
-    """Its size, as asked for or as Ray will choose."""
+    """The object store's size in bytes: the configured one, or else Ray's default."""
     if "object-store-memory" in group.params or not group.is_started_by_kuberay:
-        return group.whole_param("object-store-memory")
+        return group.int_param("object-store-memory")
     limit, is_tuned = group.limit("memory"), any(name.startswith("RAY_DEFAULT_OBJECT_STORE") for name in group.env)
-    return min(int(limit * DEFAULT_STORE_SHARE), LARGEST_STORE_ON_DISK) if limit and not is_tuned else None
+    return min(int(limit * DEFAULT_STORE_SHARE), MAX_STORE_ON_DISK) if limit and not is_tuned else None
 
 
 def check(subject: Subject) -> Iterator[Finding]:
     for group in subject.groups:
         yield from _limit(group)
         yield from _store(group)
-        yield from _misreadings(group)
+        yield from _misread_limits(group)
 
 
 def _limit(group: Group) -> Iterator[Finding]:
     field, limit = group.ray["resources"]["limits"]["memory"], group.limit("memory")
-    least = LEAST_FOR_HEAD if group.is_head else LEAST_FOR_WORKER
+    least = MIN_FOR_HEAD if group.is_head else MIN_FOR_WORKER
     if limit is None:
         problem = "with no limit, Ray sizes itself by the whole node, and its memory monitor cannot protect the pod"
         yield field.finding(reasons.NO_MEMORY_LIMIT, problem, "Set it, equal to the request")
-    elif limit < NO_PYTHON_FITS:
+    elif limit < MIN_FOR_PYTHON:
         yield field.finding(reasons.MEMORY_TOO_SMALL, f"that is {size(limit)}", "Check the suffix: Gi is gibibytes")
-    elif "object-store-memory" not in group.params and (object_store(group) or LEAST_STORE) < LEAST_STORE:
+    elif "object-store-memory" not in group.params and (object_store(group) or MIN_STORE) < MIN_STORE:
         problem = "Ray gives 30% of it to the object store, and refuses less than 75Mi"
         yield field.finding(reasons.MEMORY_TOO_SMALL, problem, "Give it 1Gi or more")
     elif limit < least:
@@ -60,14 +59,14 @@ def _store(group: Group) -> Iterator[Finding]:
     asked, store, limit = group.params.get("object-store-memory"), object_store(group), group.limit("memory")
     if store is None:
         return
-    if asked and store < LEAST_STORE:
+    if asked and store < MIN_STORE:
         yield asked.finding(reasons.INVALID_PARAM, "it is in bytes, and Ray refuses less than 75Mi", "Raise it")
-    elif "plasma-directory" in group.params:  # Ray then checks nothing, and it need not be in memory
+    elif "plasma-directory" in group.params:  # the store may then be on disk, and Ray does not check its size
         return
     elif asked and limit and store > limit:
         yield asked.finding(reasons.OBJECT_STORE_TOO_LARGE, f"{size(store)} is more than the limit of {size(limit)}")
     else:
-        if asked and limit and store > limit * CROWDING_SHARE:
+        if asked and limit and store > limit * MAX_STORE_SHARE:
             problem = f"a full store of {size(store)} leaves little of the limit of {size(limit)} for tasks"
             yield asked.finding(reasons.OBJECT_STORE_TOO_LARGE, problem, is_sure=False)
         yield from _shared_memory(group, store)
@@ -75,31 +74,29 @@ def _store(group: Group) -> Iterator[Finding]:
 
 def _shared_memory(group: Group, store: int) -> Iterator[Finding]:
     mount = next((mount for mount in group.mounts if mount.path == "/dev/shm"), None)
-    if mount and mount.volume["emptyDir"] and not mount.is_in_memory:
+    if mount and (empty_dir := mount.volume["emptyDir"]) and not mount.is_in_memory:
         problem = "it is mounted at /dev/shm, so the object store will be on disk"
-        yield mount.volume["emptyDir"].finding(
-            reasons.SHARED_MEMORY_TOO_SMALL, problem, "Add medium: Memory", is_sure=False
-        )
+        yield empty_dir.finding(reasons.SHARED_MEMORY_TOO_SMALL, problem, "Add medium: Memory", is_sure=False)
         return
     # KubeRay's own volume is as large as the limit, or else the request.
     sized_by = "limits" if group.limit("memory") else "requests"
     field = mount.volume["emptyDir"]["sizeLimit"] if mount else group.ray["resources"][sized_by]["memory"]
     if (room := field.amount) and room < store:
-        stops = store > LARGEST_STORE_ON_DISK and "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE" not in group.env
+        stops = store > MAX_STORE_ON_DISK and "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE" not in group.env
         effect = "refuse to start" if stops else "move it to disk"
         problem = f"/dev/shm will be smaller than the object store of {size(store)}, so Ray will {effect}"
         fix = "Raise it, or set a smaller object-store-memory"
         yield field.finding(reasons.SHARED_MEMORY_TOO_SMALL, problem, fix, is_sure=stops)
 
 
-def _misreadings(group: Group) -> Iterator[Finding]:
+def _misread_limits(group: Group) -> Iterator[Finding]:
     stated = {name.lower() for name in group.field["resources"].entries}
     knows_cpus = "num-cpus" in group.params or "cpu" in stated or group.limit("cpu") or group.request("cpu")
     if group.is_started_by_kuberay and not knows_cpus:
         problem = "with no CPU request or limit, Ray counts every core of the node"
         yield group.ray["resources"].finding(reasons.LIMITS_MISREAD, problem, "Request CPU, or set num-cpus")
     for name, resource in (("memory", "memory"), ("num-gpus", "nvidia.com/gpu")):
-        if (limit := group.limit(resource)) and (group.whole_param(name) or 0) > limit:
+        if (limit := group.limit(resource)) and (group.int_param(name) or 0) > limit:
             problem = f"Ray will hand out more than the container's {resource} limit"
             yield group.params[name].finding(reasons.LIMITS_MISREAD, problem, "Remove it, so that the limit is used")
     if "object-store-memory" in group.params or not group.is_started_by_kuberay or not group.limit("memory"):

@@ -1,4 +1,4 @@
-"""Our own annotations."""
+"""The rayvitals.io/ annotations: misspelt, misplaced, or with a bad value."""
 
 import re
 from collections.abc import Iterator
@@ -17,29 +17,25 @@ _REASONS = {reason.name for reason in reasons.CATALOGUE}
 def check(subject: Subject) -> Iterator[Finding]:
     ours = [(key, field) for key, field in subject.annotations.entries.items() if _is_meant_for_us(key)]
     for key, field in ours[:MAX_PROBLEMS]:
-        # The complaint quotes what is safe to show of the value.
-        yield from (finding.model_copy(update={"value": None}) for finding in _problems(key, field))
+        yield from _problems(key, field.text, field.without_value())  # each problem quotes what is safe to show
     templates = (group.metadata[kind] for group in subject.groups for kind in ("annotations", "labels"))
     for place in (subject.metadata["labels"], *templates):
         for key, field in place.entries.items():
             if key.startswith(names.PREFIX):
-                finding = field.finding(reasons.MISPLACED_ANNOTATION, "it is not read here")
-                yield finding.model_copy(update={"value": None})
+                yield field.without_value().finding(reasons.MISPLACED_ANNOTATION, "it is not read here")
 
 
 def _is_meant_for_us(key: str) -> bool:
     prefix, _, name = key.rpartition("/")
-    is_named_so = re.sub("[-_.]", "", key[:20].lower()).startswith("rayvital")
-    return is_named_so or (name in policy.ANNOTATIONS and bool(nearest(prefix, [names.PREFIX], cutoff=0.85)))
+    has_our_prefix = re.sub("[-_.]", "", key[:20].lower()).startswith("rayvital")
+    return has_our_prefix or (name in policy.ANNOTATIONS and bool(nearest(prefix, [names.PREFIX], cutoff=0.85)))
 
 
-def _problems(key: str, field: Field) -> Iterator[Finding]:
+def _problems(key: str, value: str, field: Field) -> Iterator[Finding]:
     if not key.startswith(names.PREFIX):
         meant = next((name for name in policy.ANNOTATIONS if re.search(f"[./-]{name}$", key[-40:], re.I)), None)
-        problem, fix = (
-            f"our annotations start with {names.PREFIX}",
-            f"Did you mean {names.PREFIX}{meant}?" if meant else "",
-        )
+        fix = f"Did you mean {names.PREFIX}{meant}?" if meant else ""
+        problem = f"our annotations start with {names.PREFIX}"
         yield field.finding(reasons.INVALID_ANNOTATION, problem, fix, is_sure=bool(meant))
         return
     name = key.removeprefix(names.PREFIX)
@@ -49,7 +45,7 @@ def _problems(key: str, field: Field) -> Iterator[Finding]:
         yield field.finding(reasons.INVALID_ANNOTATION, "there is no such annotation", fix)
         return
     try:
-        parsed = policy.parse(name, field.text)
+        parsed = policy.parse(name, value)
     except ValueError as error:
         yield field.finding(reasons.INVALID_ANNOTATION, str(error))
         return

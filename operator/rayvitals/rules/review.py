@@ -1,7 +1,7 @@
 """Runs every rule."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable
 
 from rayvitals.model import reasons
 from rayvitals.model.base import Json
@@ -9,8 +9,6 @@ from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
 from rayvitals.rules import (
     directories,
-    egress,
-    head_service,
     memory,
     network,
     own_annotations,
@@ -23,49 +21,47 @@ from rayvitals.rules import (
 )
 from rayvitals.rules.subject import Namespace, Subject
 
-Rule = Callable[[Subject], Iterable[Finding]]
-
-RULES: tuple[Rule, ...] = (
+RULES = (
     refusals.check,
     structure.check,
     versions.check,
     start_params.check,
     ports.check,
-    head_service.check,
+    ports.check_head_service,
     memory.check,
     directories.check,
     network.check,
-    egress.check,
+    network.check_egress,
     storage.check,
     own_annotations.check,
 )
-MAX_FINDINGS_OF_A_RULE = 1000
+MAX_FINDINGS_PER_RULE = 1000
 
 
 def review(resource: Json, namespace: Namespace) -> list[Finding]:
     """What to tell the user: errors first, each warning once, and nothing that `rayvitals.io/ignore` silences."""
-    return condensed(unsilenced(Subject(resource, namespace)))
+    return condensed(not_ignored(Subject(resource, namespace)))
 
 
-def unsilenced(subject: Subject) -> list[Finding]:
+def not_ignored(subject: Subject) -> list[Finding]:
     return [finding for finding in every_finding(subject) if finding.reason.name not in subject.policy.ignore]
 
 
 def every_finding(subject: Subject) -> list[Finding]:
-    found = [finding for rule in RULES for finding in itertools.islice(rule(subject), MAX_FINDINGS_OF_A_RULE)]
+    found = [finding for rule in RULES for finding in itertools.islice(rule(subject), MAX_FINDINGS_PER_RULE)]
     mistyped = subject.root.mistyped
-    # A field of the wrong type was read as absent, and a container that is not Ray's was read as Ray's.
+    # Drop the findings that only follow from a field of the wrong type, or from a first container that is not Ray's.
     misplaced = [each for each in found if each.reason == reasons.RAY_NOT_FIRST]
     misread = {each.path for each in mistyped} | {each.path[:-1] for each in misplaced}
-    sound = (each for each in found if misread.isdisjoint(each.path[: n + 1] for n in range(len(each.path))))
-    return list(dict.fromkeys([*mistyped, *misplaced, *sound]))
+    rest = (each for each in found if misread.isdisjoint(each.path[: n + 1] for n in range(len(each.path))))
+    return list(dict.fromkeys([*mistyped, *misplaced, *rest]))
 
 
 def condensed(findings: list[Finding]) -> list[Finding]:
-    """Groups are mostly copies of one another, and so are their warnings."""
+    """Sorts errors first, and folds a warning that is repeated in several groups into one."""
     alike: dict[Hashable, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR):
-        # Each error has to be mended in its place, but for this one.
+        # Errors are fixed one by one, so they are not folded. A missing token is the exception: one fix covers all.
         is_folded = finding.severity is Severity.WARNING or finding.reason == reasons.NO_AUTH_TOKEN
         key = finding.reason.name, finding.severity, finding.detail, finding.fix
         alike.setdefault(key if is_folded else finding, []).append(finding)

@@ -1,4 +1,4 @@
-"""Each of `rayStartParams` by itself: its name, what the shell makes of it, and its type."""
+"""Checks each of `rayStartParams`: its name, its shell quoting and its type."""
 
 import contextlib
 import json
@@ -8,10 +8,9 @@ from collections.abc import Iterator
 
 from rayvitals.model import quantity, reasons, text
 from rayvitals.model.finding import Finding
-from rayvitals.rules import flags, shell
+from rayvitals.rules import ray_start
 from rayvitals.rules.fields import Field
-from rayvitals.rules.groups import TAKE_BOOLEANS, Group
-from rayvitals.rules.subject import Subject
+from rayvitals.rules.subject import TAKE_BOOLEANS, Group, Subject
 
 BUILT_IN_RESOURCES = {
     "CPU": "num-cpus",
@@ -35,9 +34,9 @@ QUOTE_JSON = """Make single quotes part of the value, as in "'{\\"key\\": 1}'\""
 def check(subject: Subject) -> Iterator[Finding]:
     for group in subject.groups:
         for name, field in group.params.items():
-            if name not in flags.TYPES:
+            if name not in ray_start.TYPES:
                 yield from _unknown(subject, group, name, field)
-            elif name in flags.HEAD_ONLY and not group.is_head:
+            elif name in ray_start.HEAD_ONLY and not group.is_head:
                 yield field.finding(reasons.HEAD_ONLY_PARAM, "`ray start` takes it only on the head")
             else:
                 yield from _value(name, field)
@@ -45,20 +44,22 @@ def check(subject: Subject) -> Iterator[Finding]:
 
 def _unknown(subject: Subject, group: Group, name: str, field: Field) -> Iterator[Finding]:
     version = subject.ray_version(group)
-    if name in flags.REMOVED:
-        if version and version >= flags.KNOWN_RAY:
+    if name in ray_start.REMOVED:
+        if version and version >= ray_start.NEWEST_KNOWN_RAY:
             yield field.finding(reasons.UNKNOWN_PARAM, "`ray start` no longer has this flag")
         return
     spelled = re.sub("[_.]|(?<=[a-z])(?=[A-Z])", "-", name[:100]).strip("-")
-    close = text.nearest(spelled, flags.TYPES, cutoff=0.75)
-    # A Ray that is newer than these rules may have it.
-    is_sure = bool((version and version <= flags.KNOWN_RAY) or text.nearest(spelled, flags.TYPES, cutoff=0.85))
+    close = text.nearest(spelled, ray_start.TYPES, cutoff=0.75)
+    # A Ray newer than these rules may have the flag.
+    is_sure = bool(
+        (version and version <= ray_start.NEWEST_KNOWN_RAY) or text.nearest(spelled, ray_start.TYPES, cutoff=0.85)
+    )
     problem = "`ray start` has no such flag" if is_sure else "`ray start` had no such flag as of Ray 2.61"
     yield field.finding(reasons.UNKNOWN_PARAM, problem, f"Did you mean {close}?" if close else "", is_sure=is_sure)
 
 
 def _value(name: str, field: Field) -> Iterator[Finding]:
-    kind, written = flags.TYPES[name], field.text
+    kind, written = ray_start.TYPES[name], field.text
     if kind == "switch":
         if written.lower() != "true":
             yield field.finding(reasons.INVALID_PARAM, "this flag takes no value", 'Write "true" or "false"')
@@ -66,15 +67,15 @@ def _value(name: str, field: Field) -> Iterator[Finding]:
     if written.lower() == "true" and name not in TAKE_BOOLEANS:
         yield field.finding(reasons.INVALID_PARAM, "KubeRay passes it as a bare flag, but it needs a value")
         return
-    if re.search(r"\$[({]|`", written):  # anything goes inside these
+    if re.search(r"\$[({]|`", written):  # a substitution may hold any character
         return
     try:
-        value = shell.word(written)
-    except shell.Broken as how:
+        value = ray_start.shell_word(written)
+    except ray_start.ShellError as error:
         fix = QUOTE_JSON if kind == "json" else ""
-        yield field.finding(reasons.PARAM_BREAKS_SHELL, f"KubeRay does not quote it, so the shell {how}", fix)
+        yield field.finding(reasons.PARAM_BREAKS_SHELL, f"KubeRay does not quote it, so the shell {error}", fix)
         return
-    if not shell.is_expanded(written):
+    if not ray_start.is_expanded(written):
         yield from _json(name, field, value) if kind == "json" else _scalar(kind, field, value)
 
 

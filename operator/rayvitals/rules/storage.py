@@ -1,4 +1,4 @@
-"""Declared paths against the mounts, claims, and object URIs."""
+"""Whether declared paths are mounted, claims can be shared, and object URIs are well formed."""
 
 import re
 from collections import defaultdict
@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from rayvitals.model import locations, names, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few, nearest
-from rayvitals.rules.fields import SECRET_NAME, Field, shown
-from rayvitals.rules.groups import Group, Mount
-from rayvitals.rules.subject import Subject
+from rayvitals.rules.fields import SECRET_NAME, Field, redacted
+from rayvitals.rules.subject import Group, Mount, Subject
 
 HOSTNAME = "kubernetes.io/hostname"
 MAX_SUGGESTIONS = 20
@@ -25,20 +24,20 @@ def check(subject: Subject) -> Iterator[Finding]:
 
 
 def _mounted_alike(subject: Subject, path: str) -> Iterator[Finding]:
-    """Without a volume, it may be in the image."""
-    having = [group.name for group in subject.groups if group.mount_of(path)]
-    problem = f"the declared {shown(path)} is on a volume in {few(having)}, but not here"
-    for group in subject.groups if having else ():
+    """A path that no group mounts may be in the image, so only a difference between groups is reported."""
+    mounted_in = [group.name for group in subject.groups if group.mount_of(path)]
+    problem = f"the declared {redacted(path)} is on a volume in {few(mounted_in)}, but not here"
+    for group in subject.groups if mounted_in else ():
         if not group.mount_of(path):
             yield group.ray["volumeMounts"].finding(reasons.PATH_NOT_MOUNTED, problem, is_sure=False)
 
 
 def _shared(subject: Subject, path: str) -> Iterator[Finding]:
-    if subject.most_pods < 2:
+    if subject.max_pods(subject.groups) < 2:
         return
     first: tuple[str, Mount] | None = None
     for group in subject.groups:
-        mount, the_path = group.mount_of(path), f"the shared path {shown(path)}"
+        mount, the_path = group.mount_of(path), f"the shared path {redacted(path)}"
         if mount is None:
             problem = f"{the_path} is on no volume"  # unless the user's command mounts something there
             yield group.ray["volumeMounts"].finding(reasons.PATH_NOT_MOUNTED, problem, is_sure=not group.command)
@@ -72,7 +71,7 @@ def _claims(subject: Subject) -> Iterator[Finding]:
                 close = nearest(name, known, cutoff=0.8) if number < MAX_SUGGESTIONS else None
                 problem = "there is no such claim, so the pods stay Pending"
                 yield field.finding(reasons.CLAIM_NOT_FOUND, problem, f"Did you mean {close}?" if close else "")
-        elif sum(group.most_pods(autoscales=subject.autoscales) for group in groups) > 1:
+        elif subject.max_pods(groups) > 1:
             yield from _shareable(field, set(known[name]), groups)
 
 
@@ -86,7 +85,7 @@ def _shareable(field: Field, modes: set[str], groups: list[Group]) -> Iterator[F
         yield field.finding(reasons.CLAIM_NOT_SHAREABLE, problem, is_sure=len(nodes - {""}) > 1)
 
 
-def _slip(uri: str) -> str | None:
+def _uri_mistake(uri: str) -> str | None:
     match = re.match(r"(?i)(s3|gs):(/*)([^/?]*)([^?]*)", uri)
     if match is None or not match[2]:
         return None
@@ -100,11 +99,11 @@ def _slip(uri: str) -> str | None:
 def _uris(subject: Subject) -> Iterator[Finding]:
     for name, declared in (("data-paths", subject.policy.data_paths), ("shared-paths", subject.policy.shared_paths)):
         for uri in declared:
-            if slip := _slip(uri):
+            if mistake := _uri_mistake(uri):
                 field = subject.annotations[names.PREFIX + name]
-                which = "" if field.text.strip() == uri else f"in {shown(uri)}, "
-                yield field.finding(reasons.MALFORMED_URI, f"{which}{slip}, and pyarrow refuses that")
+                which = "" if field.text.strip() == uri else f"in {redacted(uri)}, "
+                yield field.finding(reasons.MALFORMED_URI, f"{which}{mistake}, and pyarrow refuses that")
     for group in subject.groups:
         for name in group.env:
-            if not SECRET_NAME.search(name) and (slip := _slip(group.variable(name) or "")):
-                yield group.env[name]["value"].finding(reasons.MALFORMED_URI, slip, is_sure=False)
+            if not SECRET_NAME.search(name) and (mistake := _uri_mistake(group.variable(name) or "")):
+                yield group.env[name]["value"].finding(reasons.MALFORMED_URI, mistake, is_sure=False)

@@ -1,4 +1,4 @@
-"""The groups, and the pod templates that KubeRay fills in."""
+"""Group names, replica counts and pod templates."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,8 @@ from rayvitals.model import names, reasons
 from rayvitals.model.finding import Finding
 from rayvitals.protocol.report import DEFAULT_TEMP_DIR
 from rayvitals.rules.fields import Field
-from rayvitals.rules.groups import Group
 from rayvitals.rules.images import Image
-from rayvitals.rules.subject import Subject
+from rayvitals.rules.subject import Group, Subject
 
 GROUP_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,61}[A-Za-z0-9])?")
 RAY_CONTAINER_NAME = re.compile(r"ray(-head|-worker|-node)?")
@@ -44,9 +43,8 @@ def _replicas(group: Field) -> Iterator[Finding]:
     replicas, least, most = (group[key].number for key in ("replicas", "minReplicas", "maxReplicas"))
     for key in ("minReplicas", "maxReplicas"):
         if (group[key].number or 0) < 0:
-            yield group[key].finding(
-                reasons.REPLICAS_OUT_OF_BOUNDS, "KubeRay refuses a negative bound", "Write 0 or more"
-            )
+            problem = "KubeRay refuses a negative bound"
+            yield group[key].finding(reasons.REPLICAS_OUT_OF_BOUNDS, problem, "Write 0 or more")
             return
     if least and most is not None and least > most:
         yield group["minReplicas"].finding(reasons.REPLICAS_OUT_OF_BOUNDS, "KubeRay refuses one above maxReplicas")
@@ -57,24 +55,25 @@ def _replicas(group: Field) -> Iterator[Finding]:
 
 
 def _ray_first(group: Group) -> Iterator[Finding]:
-    def signs(container: Field) -> int:
+    def score(container: Field) -> int:
+        """How much it looks like the Ray container, from -1 to 2."""
         image = Image.parse(container["image"].text)
         if SIDECARS.search(image.repository.rpartition("/")[2]):
             return -1
-        is_named_so = bool(RAY_CONTAINER_NAME.fullmatch(container["name"].text))
-        # Ray's image also serves for sidecars, which then have a command.
-        return is_named_so + (image.is_official and not (container["command"] or container["args"]))
+        has_ray_name = bool(RAY_CONTAINER_NAME.fullmatch(container["name"].text))
+        # A sidecar may use Ray's image too, but then it has its own command.
+        return has_ray_name + (image.is_official and not (container["command"] or container["args"]))
 
-    likeliest = max(group.containers, key=signs)
-    if signs(group.ray) < min(signs(likeliest), 1) and not group.keeps_own_command:
+    likeliest = max(group.containers, key=score)
+    if score(group.ray) < min(score(likeliest), 1) and not group.keeps_own_command:
         name = likeliest["name"].text[:63]
         problem = f"KubeRay runs Ray in the first container, but {name} looks like Ray's"
-        is_sure = signs(likeliest) - signs(group.ray) >= 2
+        is_sure = score(likeliest) - score(group.ray) >= 2
         yield group.ray["name"].finding(reasons.RAY_NOT_FIRST, problem, f"Put {name} first", is_sure=is_sure)
 
 
 def _added_volumes(subject: Subject, group: Group) -> set[str]:
-    """KubeRay adds its own only where the Ray container has nothing mounted."""
+    """The volumes that KubeRay adds. It adds none at a path that the Ray container already mounts."""
     mounted, spec = {mount.path for mount in group.mounts}, subject.cluster
     added = {
         "shared-mem": "/dev/shm" not in mounted,
@@ -93,9 +92,8 @@ def _template(subject: Subject, group: Group) -> Iterator[Finding]:
         if not container["image"].text:
             yield container["image"].finding(reasons.INVALID_POD_TEMPLATE, "a container needs an image", "Set it")
         if name.text in seen or not name.text:
-            yield name.finding(
-                reasons.INVALID_POD_TEMPLATE, "each container needs a name of its own, KubeRay's too", "Rename it"
-            )
+            problem = "each container needs a name of its own, KubeRay's too"
+            yield name.finding(reasons.INVALID_POD_TEMPLATE, problem, "Rename it")
         seen.add(name.text)
         for mount in container["volumeMounts"].items:
             if mount["name"].text not in volumes:
@@ -104,13 +102,12 @@ def _template(subject: Subject, group: Group) -> Iterator[Finding]:
         for resource, request in resources["requests"].entries.items():
             limit = resources["limits"][resource].amount
             if limit is not None and (request.amount or 0) > limit:
-                yield request.finding(
-                    reasons.INVALID_POD_TEMPLATE, "it is above the limit", "Lower it, or raise the limit"
-                )
+                fix = "Lower it, or raise the limit"
+                yield request.finding(reasons.INVALID_POD_TEMPLATE, "it is above the limit", fix)
 
 
 def _selector_labels(subject: Subject) -> Iterator[Finding]:
-    """The head Service follows an override of app.kubernetes.io/name, but not of these."""
+    """The head Service selects on these labels. KubeRay adapts it only to a changed app.kubernetes.io/name."""
     selected = {
         "ray.io/identifier": f"{subject.metadata['name'].text}-head" if subject.kind == "RayCluster" else None,
         "app.kubernetes.io/created-by": "kuberay-operator",

@@ -1,15 +1,15 @@
-"""Versions of Ray and Python, as far as the tags tell, and what a version needs."""
+"""The Ray and Python versions in image tags, and what some versions and images need."""
 
+import re
 from collections.abc import Iterator
 
 from rayvitals.model import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.model.paths import is_within
 from rayvitals.rules import images
-from rayvitals.rules.fields import shown
-from rayvitals.rules.groups import Group
+from rayvitals.rules.fields import redacted
 from rayvitals.rules.images import Image, dotted
-from rayvitals.rules.subject import Subject
+from rayvitals.rules.subject import Group, Subject
 
 AUTH_BY_DEFAULT = (2, 61, 0)
 HTTP_PROBES = (2, 53, 0)
@@ -19,14 +19,14 @@ TOKEN_VARIABLES = ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_ENABLE_K8S_TOKE
 
 def check(subject: Subject) -> Iterator[Finding]:
     head = subject.head
-    # Where the head's tag tells nothing, the workers must still agree with one another.
+    # If the head's tag has no version, the workers must still agree with one another.
     reference = next((group for group in subject.groups if group.image.ray or group.image.python), head)
     for group in subject.groups:
         if group is not reference:
-            yield from _against(reference, group)
-        if group.image.floats:
+            yield from _compare(reference, group)
+        if group.image.has_floating_tag:
             yield group.ray["image"].finding(reasons.FLOATING_TAG, "pods that start later may get another Ray")
-        yield from _tools(subject, group)
+        yield from _missing_tools(subject, group)
     stated, autoscaler = subject.cluster["rayVersion"], subject.cluster["autoscalerOptions"]["image"]
     actual = None if reference.command else reference.image.ray
     if actual and images.version(stated.text) not in (None, actual):
@@ -38,12 +38,12 @@ def check(subject: Subject) -> Iterator[Finding]:
     yield from _tokens(subject)
 
 
-def _against(reference: Group, group: Group) -> Iterator[Finding]:
+def _compare(reference: Group, group: Group) -> Iterator[Finding]:
     ours, theirs, field = group.image, reference.image, group.ray["image"]
     is_official = ours.is_official and theirs.is_official
     # A digest overrides its tag, and a command of the user's may install another Ray.
     is_sure = is_official and not (ours.has_digest or theirs.has_digest or reference.command or group.command)
-    fix = f"Use the versions of {shown(reference.ray['image'].text)}"
+    fix = f"Use the versions of {redacted(reference.ray['image'].text)}"
     if ours.ray and theirs.ray and ours.ray != theirs.ray:
         problem = f"Ray {dotted(ours.ray)} cannot join {reference.name}, which has {dotted(theirs.ray)}"
         yield field.finding(reasons.IMAGE_RAYS_DIFFER, problem, fix, is_sure=is_sure)
@@ -57,11 +57,9 @@ def _against(reference: Group, group: Group) -> Iterator[Finding]:
             yield field.finding(reasons.IMAGE_PYTHONS_DIFFER, problem, fix, is_sure=False)
 
 
-def _tools(subject: Subject, group: Group) -> Iterator[Finding]:
+def _missing_tools(subject: Subject, group: Group) -> Iterator[Finding]:
     field, image = group.ray["image"], group.image
-    if not group.keeps_own_command and any(
-        word in f"{image.repository}:{image.tag}" for word in ("distroless", "alpine")
-    ):
+    if not group.keeps_own_command and re.search("distroless|alpine", f"{image.repository}:{image.tag}"):
         yield field.finding(reasons.IMAGE_LACKS_TOOL, "KubeRay starts Ray with bash, which such an image rarely has")
     stated = images.version(subject.cluster["rayVersion"].text) or ()
     uses_wget = stated < HTTP_PROBES or (subject.kind == "RayService" and not group.is_head)
@@ -73,32 +71,24 @@ def _tools(subject: Subject, group: Group) -> Iterator[Finding]:
 def _tokens(subject: Subject) -> Iterator[Finding]:
     if subject.cluster["authOptions"]["mode"].text == "token":
         return
-    modes = {group: (group.variable("RAY_AUTH_MODE") or "").lower() for group in subject.groups}
+    asking = {group for group in subject.groups if (group.variable("RAY_AUTH_MODE") or "").lower() == "token"}
     for group in subject.groups:
-        if not _lacks_token(subject, group):
-            if modes.get(subject.head) == "token" and group.env.keys().isdisjoint(("RAY_AUTH_MODE", *TOKEN_VARIABLES)):
-                problem, fix = (
-                    "the head asks for a token, and this group has none",
-                    "Set RAY_AUTH_MODE and the token here too",
-                )
-                yield group.ray["env"].finding(reasons.NO_AUTH_TOKEN, problem, fix, is_sure=False)
+        mode = group.env.get("RAY_AUTH_MODE")
+        needs_token = group in asking if mode else (subject.ray_version(group) or ()) >= AUTH_BY_DEFAULT
+        has_file = any("/.ray" in mount.path or is_within("/home/ray", mount.path) for mount in group.mounts)
+        if not group.env.keys().isdisjoint(TOKEN_VARIABLES):
             continue
-        # An image, a command or envFrom may set the variables unseen.
-        is_sure = group.image.is_official and not (group.command or group.ray["envFrom"].items)
-        if mode := group.env.get("RAY_AUTH_MODE"):
-            fix = "Set authOptions.mode to token instead, or set RAY_AUTH_TOKEN from a Secret"
-            yield mode["name"].finding(
-                reasons.NO_AUTH_TOKEN, "it asks for a token, and none is set", fix, is_sure=is_sure
-            )
-        else:
-            problem = "Ray 2.61 and later exit without an authentication token, and the spec gives none"
-            yield group.ray["image"].finding(reasons.NO_AUTH_TOKEN, problem, is_sure=is_sure)
-
-
-def _lacks_token(subject: Subject, group: Group) -> bool:
-    if "RAY_AUTH_MODE" in group.env:
-        needs_one = (group.variable("RAY_AUTH_MODE") or "").lower() == "token"
-    else:
-        needs_one = (subject.ray_version(group) or ()) >= AUTH_BY_DEFAULT
-    has_file = any("/.ray" in mount.path or is_within("/home/ray", mount.path) for mount in group.mounts)
-    return needs_one and not has_file and group.env.keys().isdisjoint(TOKEN_VARIABLES)
+        if needs_token and not has_file:
+            # A custom image, a command or envFrom may set the variables where we cannot see them.
+            is_sure = group.image.is_official and not (group.command or group.ray["envFrom"].items)
+            if mode:
+                problem = "it asks for a token, and none is set"
+                fix = "Set authOptions.mode to token instead, or set RAY_AUTH_TOKEN from a Secret"
+                yield mode["name"].finding(reasons.NO_AUTH_TOKEN, problem, fix, is_sure=is_sure)
+            else:
+                problem = "Ray 2.61 and later exit without an authentication token, and the spec gives none"
+                yield group.ray["image"].finding(reasons.NO_AUTH_TOKEN, problem, is_sure=is_sure)
+        elif subject.head in asking and not mode:
+            problem = "the head asks for a token, and this group has none"
+            fix = "Set RAY_AUTH_MODE and the token here too"
+            yield group.ray["env"].finding(reasons.NO_AUTH_TOKEN, problem, fix, is_sure=False)

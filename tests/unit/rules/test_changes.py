@@ -14,7 +14,7 @@ def denied(before, edit, kind="RayCluster"):
     if changes.is_exempt(new, old):
         return []
     subject = Subject(new, Namespace(claims={"data": ("ReadWriteOncePod",)}))
-    return [finding.reason.name for finding in changes.introduced(subject, review.unsilenced(subject), old)]
+    return [finding.reason.name for finding in changes.introduced(subject, review.not_ignored(subject), old)]
 
 
 @pytest.mark.parametrize("kind", ["RayCluster", "RayJob", "RayService"])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rayvitals.model import reasons
 from rayvitals.model.conditions import Condition
 from rayvitals.objects import netpolicy
-from rayvitals.rules import shell
+from rayvitals.rules import ray_start
 from rayvitals.rules.review import review
 from rayvitals.rules.subject import KINDS, Namespace
 from sandbox import manifests
@@ -488,7 +488,7 @@ def test_no_secret_is_repeated():
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.text("a{},:'\"\\ ", max_size=8))
 def test_a_value_that_is_said_to_survive_the_shell_reaches_ray_as_predicted(value):
-    predicted = shell.literal(value)
+    predicted = ray_start.literal(value)
     ran = subprocess.run(["bash", "-c", f"printf '%s\\n' --x={value} --y"], capture_output=True, text=True, check=False)
     if predicted is not None:
         assert ran.stdout.splitlines() == [f"--x={predicted}", "--y"], shlex.quote(value)

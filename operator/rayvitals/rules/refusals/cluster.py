@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from rayvitals.model.finding import Finding
 from rayvitals.rules import images
 from rayvitals.rules.fields import Field
-from rayvitals.rules.groups import Group
 from rayvitals.rules.refusals.common import refusal, refusals, require_at_least, require_no_restart
-from rayvitals.rules.subject import Subject
+from rayvitals.rules.subject import Group, Subject
 
 _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _DNS_PART = r"[a-z0-9][a-z0-9-]*+(?<!-)"

@@ -131,18 +131,18 @@ def _runtime_env(field: Field) -> Iterator[Finding]:
     """runtimeEnvYAML must parse into a JSON object. It may hold secrets, so no finding quotes it."""
     if not 0 < len(field.text) <= MAX_CHARACTERS:
         return
-    without_value = Field(None, field.path)
     text = re.sub(r"[\ud800-\udfff]", "\ufffd", field.text)  # Go replaces lone surrogates
     try:
         # Parsing to events expands no alias and constructs no tagged object.
         if problem := _yaml_problem(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))):
-            yield refusal(without_value, *problem)
+            yield refusal(field.without_value(), *problem)
     except yaml.YAMLError as error:
         if not STRICTER_THAN_KUBERAY.search(str(error)):
             mark = getattr(error, "problem_mark", None)
             what = "YAML that does not parse" + (f", as at line {mark.line + 1} of this text" if mark else "")
+            fix = "Check its indentation and its quotes"
             # Without libyaml, PyYAML differs from KubeRay's parser in more ways, such as tabs.
-            yield refusal(without_value, what, "Check its indentation and its quotes", is_sure=yaml.__with_libyaml__)
+            yield refusal(field.without_value(), what, fix, is_sure=yaml.__with_libyaml__)
 
 
 @dataclass
