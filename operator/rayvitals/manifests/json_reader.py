@@ -1,14 +1,12 @@
-"""Builds nodes from JSON. libyaml refuses some valid JSON, and the json module keeps no lines."""
+"""Parses JSON with line numbers, which the json module does not keep. libyaml would refuse some valid JSON."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import NoReturn
 
-from rayvitals.manifests import scalars
-from rayvitals.manifests.errors import Malformed
-from rayvitals.manifests.limits import Budget
-from rayvitals.manifests.node import Node, Scalar
+from rayvitals.manifests.nodes import InvalidSyntax, Node, Scalar, SizeLimiter
+from rayvitals.manifests.yaml_reader import SURROGATE, number
 
 _SPACE = re.compile(r"[ \t\n]*+")
 # Helm puts a separator and a comment before each document, JSON or not.
@@ -32,10 +30,10 @@ class _Reader:
         self._text = text
         self._position = 0
         self._line = 1
-        self._budget = Budget()
+        self._limiter = SizeLimiter()
         self._decoder = json.JSONDecoder(
-            parse_int=scalars.number,
-            parse_float=scalars.number,
+            parse_int=number,
+            parse_float=number,
             parse_constant=lambda _: self._fail("Kubernetes accepts neither infinity nor NaN"),
         )
 
@@ -45,7 +43,7 @@ class _Reader:
     def node(self, depth: int, key_line: int = 0) -> Node:
         first = self._peek()
         line = key_line or self._line
-        self._budget.spend_on_value(depth, line)
+        self._limiter.count_value(depth, line)
         if first == "{":
             return Node(dict(self._field(depth + 1) for _ in self._members("}")), line)
         if first == "[":
@@ -53,7 +51,7 @@ class _Reader:
         return Node(self._scalar(), line)
 
     def _members(self, closer: str) -> Iterator[None]:
-        """Stops before each member, for the caller to read it."""
+        """Yields once before each member of an object or array. The caller parses the member."""
         self._position += 1
         if self._take(closer):
             return
@@ -67,7 +65,7 @@ class _Reader:
         if self._peek() != '"':
             self._fail("expected a key in double quotes")
         line = self._line
-        self._budget.spend_on_value(depth, line)
+        self._limiter.count_value(depth, line)
         key = str(self._scalar())
         if not self._take(":"):
             self._fail("expected ':'")
@@ -80,8 +78,8 @@ class _Reader:
         except json.JSONDecodeError:
             in_string = self._peek() == '"'
             self._fail("a string is not closed, or holds a tab or a bad escape" if in_string else "expected a value")
-        # kubectl replaces half a surrogate pair too. Python could not print it.
-        return scalars.SURROGATE.sub("\ufffd", value) if isinstance(value, str) and not value.isascii() else value
+        # Like kubectl, replace lone surrogates, which Python cannot print.
+        return SURROGATE.sub("\ufffd", value) if isinstance(value, str) and not value.isascii() else value
 
     def _take(self, character: str) -> bool:
         found = self._peek() == character
@@ -90,7 +88,7 @@ class _Reader:
         return found
 
     def _peek(self, skipping: re.Pattern[str] = _SPACE) -> str:
-        """The next character that matters, or "" at the end."""
+        """Skips white space, and returns the next character, or "" at the end."""
         if skipped := skipping.match(self._text, self._position):
             self._position = skipped.end()
             if self._position < len(self._text):
@@ -99,4 +97,4 @@ class _Reader:
 
     def _fail(self, cause: str) -> NoReturn:
         cause = {"": "the input ends too early", "/": "comments are not allowed"}.get(self._peek(), cause)
-        raise Malformed(f"invalid JSON: {cause}", self._line)
+        raise InvalidSyntax(f"invalid JSON: {cause}", self._line)

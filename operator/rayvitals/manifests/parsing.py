@@ -1,26 +1,53 @@
-"""From the bytes of one file to its manifests, without I/O."""
+"""Turns the bytes of one file into manifests. It does no I/O."""
 
+import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 from rayvitals.manifests import json_reader, yaml_reader
-from rayvitals.manifests.decoding import decode
-from rayvitals.manifests.errors import Malformed, Refused, Unreadable
-from rayvitals.manifests.limits import MAX_BYTES
-from rayvitals.manifests.manifest import Manifest, manifests_in
-from rayvitals.manifests.node import Node
+from rayvitals.manifests.nodes import InvalidSyntax, Node, ParseError
 
+MAX_BYTES = 64 << 20
+# With the byte order marks that concatenated files leave at the start of a line.
+_LINE_END = re.compile(r"(?:\r\n?|\n)\ufeff*")
+_BINARY = "binary data, not YAML or JSON"
 _TEMPLATE = "this looks like an unrendered template; for a Helm chart, run: helm template CHART | rayvitals lint -"
 _MEANT_AS_JSON = re.compile(r'[\s\[]*+(?:\{\s*+["/]|/[/*])')  # a quoted key or a JavaScript comment comes first
+
+
+class Unreadable(Exception):
+    """Its message is one printable line: `FILE[:LINE]: cause`."""
+
+    def __init__(self, file: str, cause: str, line: int | None = None) -> None:
+        name = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in file) or '""'
+        super().__init__(f"{name}:{line}: {cause}" if line else f"{name}: {cause}")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    file: str
+    resource: dict[str, Any]
+    _root: Node = field(repr=False, compare=False)
+
+    def line_of(self, path: tuple[str | int, ...]) -> int:
+        """The line of a field or list item, or of its nearest ancestor that exists. Aliases lead to their anchor."""
+        node = self._root
+        for step in path:
+            if (child := node.child(step)) is None:
+                break
+            node = child
+        return node.line
 
 
 def parse(file: str, data: bytes, kinds: Collection[str]) -> list[Manifest]:
     if len(data) > MAX_BYTES:
         raise Unreadable(file, f"too large: more than {MAX_BYTES >> 20} MiB; split it into several files")
     try:
-        manifests = _json_or_yaml(file, decode(data), kinds)
-    except Refused as refusal:
-        raise Unreadable(file, refusal.cause, refusal.line) from None
+        manifests = _json_or_yaml(file, _decode(data), kinds)
+    except ParseError as error:
+        raise Unreadable(file, error.cause, error.line) from None
     for manifest in manifests:
         # A template that quotes all its actions is valid YAML. Other fields may hold braces, but a name cannot.
         metadata = manifest.resource.get("metadata")
@@ -29,27 +56,48 @@ def parse(file: str, data: bytes, kinds: Collection[str]) -> list[Manifest]:
     return manifests
 
 
+def _decode(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, which YAML tells apart as JSON does. Line ends become \\n."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        if error.encoding == "utf-8" and b"\0" in data:
+            raise ParseError(_BINARY) from None
+        lines = _LINE_END.split(error.object[: error.start].decode(error.encoding, errors="replace"))
+        raise ParseError(f"not valid {error.encoding.upper()}; save the file as UTF-8", len(lines)) from None
+    if "\0" in text:
+        raise ParseError(_BINARY)
+    return _LINE_END.sub("\n", text).lstrip("\ufeff")
+
+
 def _json_or_yaml(file: str, text: str, kinds: Collection[str]) -> list[Manifest]:
     json_error = None
     if json_reader.looks_like_json(text):
         try:
-            return _wanted(file, json_reader.documents(text), kinds)
-        except Malformed as error:
-            json_error = error.with_traceback(None)  # its frames hold all that was read
+            return list(_select(file, json_reader.documents(text), kinds))
+        except InvalidSyntax as error:
+            json_error = error.with_traceback(None)  # free the frames, which hold every parsed node
     try:
-        return _wanted(file, yaml_reader.documents(text), kinds)
-    except Malformed as error:
+        return list(_select(file, yaml_reader.documents(text), kinds))
+    except InvalidSyntax as error:
         if json_error and _MEANT_AS_JSON.match(text) and "\n---" not in text:
             raise json_error from None
-        if error.line and _has_template_action(text, error.line):
-            raise Refused(_TEMPLATE, error.line) from None
+        # Look only at the line that failed: rendered manifests may hold templates too, for alerts and dashboards.
+        if error.line and "{{" in "".join(text.split("\n", error.line)[error.line - 1 : error.line]):
+            raise ParseError(_TEMPLATE, error.line) from None
         raise
 
 
-def _wanted(file: str, documents: Iterable[Node], kinds: Collection[str]) -> list[Manifest]:
-    return [manifest for document in documents for manifest in manifests_in(file, document, kinds)]
-
-
-def _has_template_action(text: str, line: int) -> bool:
-    """Only on the line that failed: rendered manifests hold templates too, for alerts and dashboards."""
-    return any("{{" in content for content in text.split("\n", line)[line - 1 : line])
+def _select(
+    file: str, nodes: Iterable[Node], kinds: Collection[str], default_kind: str = "", default_version: str = ""
+) -> Iterator[Manifest]:
+    """The objects of these kinds, also inside lists. Items of a typed list, such as RayJobList, may omit their kind."""
+    for node in nodes:
+        kind = node.text_at("kind") or default_kind
+        version = node.text_at("apiVersion") or default_version
+        if kind in kinds and isinstance(node.content, dict):
+            type_meta = {"apiVersion": version, "kind": kind} if version else {"kind": kind}
+            yield Manifest(file, node.to_python() | type_meta, node)
+        elif kind.endswith("List") and (items := node.child("items")) and isinstance(items.content, list):
+            item_kind = kind.removesuffix("List")
+            yield from _select(file, items.content, kinds, item_kind, version if item_kind else "")

@@ -2,15 +2,10 @@
 
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import BinaryIO
 
-from rayvitals.manifests import folders
-from rayvitals.manifests.decoding import mentions_any
-from rayvitals.manifests.errors import Unreadable
-from rayvitals.manifests.limits import MAX_BYTES
-from rayvitals.manifests.manifest import Manifest
-from rayvitals.manifests.parsing import parse
+from rayvitals.manifests.parsing import MAX_BYTES, Manifest, Unreadable, parse
 
 _STDIN = "<stdin>"
 
@@ -37,15 +32,17 @@ def _read_stdin(kinds: Collection[str]) -> list[Manifest]:
 def _read_path(source: str, kinds: Collection[str], already_read: set[tuple[int, int]]) -> list[Manifest]:
     manifests = []
     is_folder = os.path.isdir(source)
-    for file in folders.candidates(source) if is_folder else [source]:
-        identity = folders.identity(file)
-        if identity in already_read:
+    for file in _manifest_files(source) if is_folder else [source]:
+        inode = _inode(file)
+        if inode in already_read:
             continue
         with open(file, "rb") as stream:
             data = _content(file, stream)
-        # An unrelated file in a folder must not fail the run, however broken it is.
-        if not is_folder or mentions_any(data, kinds):
-            already_read.add(identity)
+        # An unrelated file in a folder must not fail the run, however broken it is. Without its zero bytes, ASCII
+        # is the same in every encoding, so this needs no decoding.
+        narrow = data.replace(b"\0", b"")
+        if not is_folder or any(kind.encode() in narrow for kind in kinds):
+            already_read.add(inode)
             manifests += parse(file, data, kinds)
     return manifests
 
@@ -54,3 +51,28 @@ def _content(file: str, stream: BinaryIO) -> bytes:
     if stream.isatty():
         raise Unreadable(file, "is a terminal; pipe manifests in, or name a file or folder")
     return stream.read(MAX_BYTES + 1)
+
+
+def _inode(path: str) -> tuple[int, int]:
+    """Identifies a file, whichever link or path names it."""
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _manifest_files(folder: str) -> Iterator[str]:
+    """The regular files under a folder that may hold manifests, in sorted order. Follows links, but not loops."""
+    visited = set()
+    pending = [folder]
+    while pending:
+        path = pending.pop()
+        if not os.path.isdir(path):
+            # Skip pipes, devices and dead links. Keep a file that we may not stat, so that opening it reports why.
+            is_special = os.path.lexists(path) and not os.path.isfile(path)
+            if path.lower().endswith((".yaml", ".yml", ".json")) and not is_special:
+                yield path
+        elif (found := _inode(path)) not in visited:
+            visited.add(found)
+            names = {name for name in os.listdir(path) if not name.startswith(".")}
+            if "Chart.yaml" in names:
+                names.discard("templates")
+            pending += [os.path.join(path, name) for name in sorted(names, reverse=True)]

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayvitals.manifests import Unreadable, limits
+from rayvitals.manifests import Unreadable, nodes
 from rayvitals.manifests.parsing import parse
 from sandbox.kuberay.samples import kuberay_samples
 
@@ -246,7 +246,7 @@ def test_input_that_would_blow_up_is_refused(text, cause):
 
 @pytest.mark.parametrize("text", ["[" + "1," * 50 + "1]", "---\n" * 51])
 def test_values_are_counted_over_the_whole_file(text, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_VALUES", 50)
+    monkeypatch.setattr(nodes, "MAX_VALUES", 50)
     assert "too large: more than 50 keys and values" in complaint(text)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rayvitals.manifests import Unreadable, read
-from rayvitals.manifests.limits import MAX_BYTES
+from rayvitals.manifests.parsing import MAX_BYTES
 
 JOB = b'{"kind": "RayJob"}\n'
 
