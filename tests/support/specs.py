@@ -2,13 +2,13 @@
 
 import jsonpatch
 
-from rayvitals.admission.injector.context import Pins, Surroundings
-from rayvitals.admission.injector.inject import inject, rescue
+from rayvitals.admission.injector import ClusterContext, ProbeConfig
+from rayvitals.admission.injector.inject import inject, remove_broken_sidecar
 from rayvitals.model.policy import Policy
 from sandbox import manifests
 from sandbox.kuberay import pods
 
-PINS = Pins(
+PROBE_CONFIG = ProbeConfig(
     probe_digest="d" * 64,
     ca="the CA",
     ca_id="ca",
@@ -43,10 +43,10 @@ def ray(pod):
     return pod["spec"]["containers"][0]
 
 
-def injected(pod, annotations=None, pins=PINS, **surroundings):
+def injected(pod, annotations=None, config=PROBE_CONFIG, **context):
     policy = Policy.from_annotations({f"rayvitals.io/{name}": value for name, value in (annotations or {}).items()})
-    injection = rescue(pod) or inject(
-        pod, Surroundings(**{"cluster": ray_cluster(), "policy": policy, **surroundings}), pins
+    injection = remove_broken_sidecar(pod) or inject(
+        pod, ClusterContext(**{"cluster": ray_cluster(), "policy": policy, **context}), config
     )
     return jsonpatch.apply_patch(pod, injection.patch)
 

@@ -1,4 +1,4 @@
-"""Keeps the certificate Secret and the webhook's caBundle. Every replica does, and the Secret settles who is right."""
+"""Maintains the certificate Secret and the caBundles. Every replica does, and the first write to the Secret wins."""
 
 import base64
 import logging
@@ -38,13 +38,13 @@ class CertificateKeeper:
             await self._renew()
         if authority := self._identity.files.get(pki.CA_CERT):
             for kind in (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS):
-                await self._publish_authority(kind, base64.b64encode(authority).decode())
+                await self._set_ca_bundle(kind, base64.b64encode(authority).decode())
             self.is_trusted = True
 
     async def _renew(self) -> None:
         secret = await self._kube.find(resources.SECRETS, self._options.namespace, self._options.certificate_secret)
         stored = tls.files_of(secret)
-        # Running probes trust only the old authority, so a lost one is put back from memory.
+        # Running probes trust only the current CA, so if the Secret lost it, restore it from memory.
         source = stored if pki.has_authority(stored) else self._identity.files
         files = pki.renewed(source, self._hosts, datetime.now(UTC))
         if not files.items() <= stored.items():
@@ -62,13 +62,13 @@ class CertificateKeeper:
             metadata["resourceVersion"] = old["metadata"]["resourceVersion"]
             await self._kube.apply(resources.SECRETS, {**fields, "type": old["type"]}, manager=names.FIELD_MANAGER)
         else:
-            # Unforced and under a new name, an apply is a create that fails if another replica's came first.
+            # An unforced apply by a new field manager acts as a create: it fails if another replica came first.
             manager = f"{names.FIELD_MANAGER}-{uuid.uuid4()}"
             fields["type"] = "kubernetes.io/tls"
             await self._kube.apply(resources.SECRETS, fields, manager=manager, force=False)
         log.info("Wrote the certificate Secret", extra={"secret": self._options.certificate_secret})
 
-    async def _publish_authority(self, kind: Resource, bundle: str) -> None:
+    async def _set_ca_bundle(self, kind: Resource, bundle: str) -> None:
         name = self._options.webhook_configuration
         configuration = await self._kube.get(kind, None, name)
         operations = [

@@ -1,11 +1,11 @@
-"""Asks the API for what the injector and the rules need to know. A burst of pods shares one round of calls."""
+"""Fetches what the injector and the rules need from the API. Short caches let a burst of pods share the calls."""
 
 import asyncio
 import logging
 
 from async_lru import alru_cache
 
-from rayvitals.admission.injector.context import Pins, Surroundings
+from rayvitals.admission.injector import ClusterContext, ProbeConfig
 from rayvitals.kube import resources
 from rayvitals.kube.client import ApiError, Kube
 from rayvitals.kube.resources import Resource
@@ -19,7 +19,7 @@ from rayvitals.serving.tls import Identity
 
 log = logging.getLogger(__name__)
 
-SURROUNDINGS_TTL = 1.0
+CONTEXT_TTL = 1.0
 PUBLISHED_TTL = 10.0
 NAMESPACE_DEADLINE = 0.7
 
@@ -32,8 +32,8 @@ class Lookups:
         self._code = packing.pack()
         self.controller_name = f"{options.controller_service}.{options.namespace}.svc"
         self.controller: tuple[tuple[str, ...], int] | None = None
-        # The cluster's uid is in both keys, so that nothing is remembered of a namesake.
-        self.surroundings = alru_cache(maxsize=256, ttl=SURROUNDINGS_TTL)(self._surroundings)
+        # The cluster's uid is in both keys, so that a recreated cluster with the same name gets no stale entry.
+        self.cluster_context = alru_cache(maxsize=256, ttl=CONTEXT_TTL)(self._cluster_context)
         self._publish_once = alru_cache(maxsize=256, ttl=PUBLISHED_TTL)(self._publish)
 
     async def locate_controller(self) -> None:
@@ -44,10 +44,10 @@ class Lookups:
         spec = (await self._kube.get(resources.SERVICES, options.namespace, options.controller_service))["spec"]
         self.controller = (*spec["clusterIPs"], self.controller_name), spec["ports"][0]["port"]
 
-    def pins(self) -> Pins:
+    def probe_config(self) -> ProbeConfig:
         if self.controller is None:
             raise ApiError("the controller's Service has not been found yet")
-        return Pins(
+        return ProbeConfig(
             probe_digest=self._code.digest,
             ca=self._identity.files[pki.CA_CERT].decode(),
             ca_id=self._identity.authority_id,
@@ -57,7 +57,7 @@ class Lookups:
         )
 
     async def publish_probe(self, namespace: str, cluster_uid: str) -> None:
-        """A ConfigMap that comes after its pod takes over a minute to show in it, but no harm is done."""
+        """A failure is only logged: a ConfigMap made after its pod still appears in it, a minute or more later."""
         try:
             await self._publish_once(namespace, cluster_uid)
         except ApiError as error:
@@ -66,21 +66,17 @@ class Lookups:
     async def _publish(self, namespace: str, _cluster_uid: str) -> None:
         await probe_code.publish(self._kube, namespace, self._code)
 
-    async def _surroundings(self, namespace: str, cluster_name: str, _cluster_uid: str) -> Surroundings:
+    async def _cluster_context(self, namespace: str, cluster_name: str, _cluster_uid: str) -> ClusterContext:
         cluster, limit_ranges, quotas = await asyncio.gather(
             self._kube.get(resources.RAY_CLUSTERS, namespace, cluster_name),
             self._all(resources.LIMIT_RANGES, namespace),
             self._all(resources.QUOTAS, namespace),
         )
         reference = raypod.controlling_owner(cluster, *resources.OWNERS)
-        owner = (
-            await self._kube.find(resources.OWNERS[reference["kind"]], namespace, reference["name"])
-            if reference
-            else None
-        )
+        owner = reference and await self._kube.find(resources.OWNERS[reference["kind"]], namespace, reference["name"])
         sources = [clusters.our_annotations(each) for each in (owner, cluster) if each]
         policy = Policy.from_annotations(*sources, self._options.default_annotations)
-        return Surroundings(cluster=cluster, policy=policy, limit_ranges=limit_ranges, quotas=quotas)
+        return ClusterContext(cluster=cluster, policy=policy, limit_ranges=limit_ranges, quotas=quotas)
 
     async def namespace(self, name: str) -> Namespace:
         """Never from a cache: a claim is often applied a moment before its cluster."""

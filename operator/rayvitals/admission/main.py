@@ -4,7 +4,7 @@ import logging
 
 from rayvitals.admission.certificates import CertificateKeeper
 from rayvitals.admission.lookups import Lookups
-from rayvitals.admission.server import AdmissionServer
+from rayvitals.admission.server import make_app
 from rayvitals.kube import client
 from rayvitals.serving import process, telemetry, tls
 from rayvitals.serving.options import WebhookOptions
@@ -25,12 +25,10 @@ async def run(options: WebhookOptions) -> None:
                 return "the certificate is not in place"
             return None if lookups.controller else "the controller's Service has not been found"
 
-        admission = AdmissionServer(lookups, paused=options.paused, enforces=options.admission_mode == "enforce")
+        status_app = process.status_app(telemetry.new_registry("webhook"), why_unready)
         async with (
-            process.listening(admission.app, options.bind, options.tls_port, identity.context),
-            process.listening(
-                process.status_app(telemetry.new_registry("webhook"), why_unready), options.bind, options.http_port
-            ),
+            process.listening(make_app(lookups, options), options.bind, options.tls_port, identity.context),
+            process.listening(status_app, options.bind, options.http_port),
         ):
             log.info("The webhook has started", extra={"paused": options.paused, "mode": options.admission_mode})
             await process.until_signalled(

@@ -16,8 +16,8 @@ from sandbox import wait_for
 from support import specs
 
 CODE = packing.pack()
-PINS = dataclasses.replace(
-    specs.PINS, probe_digest=CODE.digest, ca=pki.renewed({}, ["x"], datetime.now(UTC))[pki.CA_CERT].decode()
+PROBE_CONFIG = dataclasses.replace(
+    specs.PROBE_CONFIG, probe_digest=CODE.digest, ca=pki.renewed({}, ["x"], datetime.now(UTC))[pki.CA_CERT].decode()
 )
 
 
@@ -25,7 +25,7 @@ class Sidecar:
     def __init__(self, folder, shell):
         pod = specs.head_pod()  # a head has no name to look up
         specs.ray(pod)["command"][0] = shell
-        self._container = specs.sidecar(specs.injected(pod, {"view": "image"}, PINS))
+        self._container = specs.sidecar(specs.injected(pod, {"view": "image"}, PROBE_CONFIG))
         self.folder, self.archive, self.log = folder, folder / "probe.pyz", folder / "log"
         (folder / "sleep").symlink_to(shutil.which("sleep"))
 

@@ -1,48 +1,53 @@
-"""The whole decision for one pod. When in doubt, skip and say why."""
+"""Builds the patch for one pod. When in doubt, it leaves the probe out and says why."""
 
+import re
 from typing import NamedTuple
 
-from rayvitals.admission.injector import sharing, sidecar
-from rayvitals.admission.injector.context import Obstacle, Pins, Surroundings, Unsafe
+from rayvitals.admission.injector import CannotInject, ClusterContext, ProbeConfig, SkipReason, sidecar
 from rayvitals.model import names
 from rayvitals.model.base import Json
 from rayvitals.objects import raypod
 
 OUR_ANNOTATIONS = (names.PROBE_DIGEST, names.PINNED_CA, names.PINNED_VIEW, names.SHARED_BY_US)
+# Any other container may need to be PID 1, or may hold secrets that Ray code could then read.
+KNOWN_CONTAINERS = {
+    *("autoscaler", "ray-history-collector", "ray-job-submitter", "wait-for-tls-ip-san", "wait-gcs-ready"),
+    names.SIDECAR,
+}
 
 
 class Injection(NamedTuple):
     patch: list[Json]
-    skipped_because: Unsafe | None = None
+    skipped_because: CannotInject | None = None
 
 
-def rescue(pod: Json) -> Injection | None:
-    """Takes out a sidecar that would block the pod for ever. It needs only the pod, so no API error can stop it."""
+def remove_broken_sidecar(pod: Json) -> Injection | None:
+    """Removes a sidecar that lost its restartPolicy and would block the pod. It needs no API call, which could fail."""
     existing = raypod.named(pod["spec"].get("initContainers"), names.SIDECAR)
     if existing is None or existing.get("restartPolicy") == "Always":
         return None
     why = "another webhook removed its restartPolicy, and as a plain init container it would never end"
-    return _skipped(pod, _without_probe(pod), Unsafe(Obstacle.STRIPPED, why))
+    return _skipped(pod, _without_probe(pod), CannotInject(SkipReason.STRIPPED, why))
 
 
-def inject(pod: Json, surroundings: Surroundings, pins: Pins) -> Injection:
+def inject(pod: Json, context: ClusterContext, config: ProbeConfig) -> Injection:
     """The API server calls again if a later webhook changes the pod, so the pod may have the sidecar already."""
-    if not surroundings.policy.inject or names.SKIPPED in _annotations(pod):
+    if not context.policy.inject or names.SKIPPED in _annotations(pod):
         return Injection([])
     existing = raypod.named(pod["spec"].get("initContainers"), names.SIDECAR)
-    bare = _without_probe(pod) if existing else pod
+    original = _without_probe(pod) if existing else pod
     try:
-        _check_room(bare)
-        live = sharing.is_allowed(bare["spec"], surroundings.policy.view)
+        _check_injectable(original)
+        live = _may_share_processes(original["spec"], context.policy.view)
         if existing:
-            return Injection(_diff(pod, _reviewed(pod, existing, bare, pins, live=live)))
-        return Injection(_diff(pod, _with_probe(pod, surroundings, pins, live=live)))
-    except Unsafe as why:
-        return _skipped(pod, bare, why)
+            return Injection(_diff(pod, _with_updated_probe(pod, existing, original, config, live=live)))
+        return Injection(_diff(pod, _with_probe(pod, context, config, live=live)))
+    except CannotInject as why:
+        return _skipped(pod, original, why)
 
 
-def _skipped(pod: Json, bare: Json, why: Unsafe) -> Injection:
-    return Injection(_diff(pod, _changed(bare, annotations={names.SKIPPED: str(why)})), why)
+def _skipped(pod: Json, original: Json, why: CannotInject) -> Injection:
+    return Injection(_diff(pod, _changed(original, annotations={names.SKIPPED: str(why)})), why)
 
 
 def _annotations(pod: Json) -> dict[str, str]:
@@ -59,36 +64,53 @@ def _changed(pod: Json, annotations: dict[str, str | None], **spec: object) -> J
     return {**pod, "metadata": metadata, "spec": merged(pod["spec"], spec)}
 
 
-def _check_room(pod: Json) -> None:
+def _check_injectable(pod: Json) -> None:
     spec = pod["spec"]
     mount_paths = [mount["mountPath"].rstrip("/") for mount in raypod.ray_container(pod).get("volumeMounts", ())]
     if raypod.named(spec["containers"], names.SIDECAR) or raypod.named(spec.get("volumes"), sidecar.VOLUME):
-        raise Unsafe(
-            Obstacle.NAME_TAKEN, f"the pod has a container named {names.SIDECAR} or a volume named {sidecar.VOLUME}"
-        )
+        why = f"the pod has a container named {names.SIDECAR} or a volume named {sidecar.VOLUME}"
+        raise CannotInject(SkipReason.NAME_TAKEN, why)
     if any(f"{path}/".startswith(f"{sidecar.MOUNT_PATH}/") for path in mount_paths):
-        raise Unsafe(Obstacle.NAME_TAKEN, f"the Ray container mounts a volume at {sidecar.MOUNT_PATH}")
+        raise CannotInject(SkipReason.NAME_TAKEN, f"the Ray container mounts a volume at {sidecar.MOUNT_PATH}")
     if not spec.get("serviceAccountName"):
-        raise Unsafe(Obstacle.NO_ACCOUNT, "the pod has no service account, so it could not get a token")
+        raise CannotInject(SkipReason.NO_ACCOUNT, "the pod has no service account, so it could not get a token")
 
 
-def _with_view(pod: Json, bare: Json, *, live: bool) -> Json:
-    users_choice = bare["spec"].get("shareProcessNamespace")
+def _may_share_processes(spec: Json, view: str) -> bool:
+    """The live view needs a shared process namespace. `spec` must have the user's own shareProcessNamespace."""
+    if view == "image" or spec.get("hostPID") or spec.get("shareProcessNamespace") is False:
+        return False
+    if view == "live" or spec.get("shareProcessNamespace"):
+        return True
+    ray, *others = spec["containers"] + spec.get("initContainers", [])
+    return all(other["name"] in KNOWN_CONTAINERS for other in others) and _ends_in_ray_start(ray)
+
+
+def _ends_in_ray_start(container: Json) -> bool:
+    """If not, a shell stays Ray's parent. Once that shell is not PID 1, SIGTERM kills it, and Ray with it."""
+    script = ["", *container.get("command", ()), *container.get("args", ())][-1].replace("\\\n", " ")
+    last = re.split(r";|&&|\n", script.strip().rstrip(";"))[-1].strip()
+    starts_ray = re.match(r"(exec +)?(ray start\b|\$\{?KUBERAY_GEN_RAY_START_CMD\}?$)", last)
+    return bool(starts_ray) and not re.search(r"[&|<>]", last)
+
+
+def _with_view(pod: Json, original: Json, *, live: bool) -> Json:
+    users_choice = original["spec"].get("shareProcessNamespace")
     we_share = live and not users_choice
     annotations = {names.PINNED_VIEW: "live" if live else "image", names.SHARED_BY_US: "true" if we_share else None}
     return _changed(pod, annotations, shareProcessNamespace=we_share or users_choice)
 
 
-def _with_probe(pod: Json, surroundings: Surroundings, pins: Pins, *, live: bool) -> Json:
+def _with_probe(pod: Json, context: ClusterContext, config: ProbeConfig, *, live: bool) -> Json:
     spec = pod["spec"]
     ray, *others = spec["containers"]
     return _changed(
         _with_view(pod, pod, live=live),
-        {names.PROBE_DIGEST: pins.probe_digest, names.PINNED_CA: pins.ca_id},
+        {names.PROBE_DIGEST: config.probe_digest, names.PINNED_CA: config.ca_id},
         # First, so that it runs while wait-gcs-ready is stuck.
-        initContainers=[sidecar.container(pod, surroundings, pins, live=live), *spec.get("initContainers", ())],
-        volumes=[*spec.get("volumes", ()), sidecar.volume(pins)],
-        # A worker with the wrong Ray lives for a second. This keeps its last words in the pod's status.
+        initContainers=[sidecar.container(pod, context, config, live=live), *spec.get("initContainers", ())],
+        volumes=[*spec.get("volumes", ()), sidecar.volume(config)],
+        # A worker with the wrong Ray exits within a second. This keeps the end of its log in the pod's status.
         containers=[{**ray, "terminationMessagePolicy": "FallbackToLogsOnError"}, *others],
     )
 
@@ -104,18 +126,18 @@ def _without_probe(pod: Json) -> Json:
     )
 
 
-def _reviewed(pod: Json, existing: Json, bare: Json, pins: Pins, *, live: bool) -> Json:
-    """Changes no more than it must: what other webhooks did to the sidecar may be what gets the pod admitted."""
+def _with_updated_probe(pod: Json, existing: Json, original: Json, config: ProbeConfig, *, live: bool) -> Json:
+    """Updates an injected sidecar as little as possible: the pod may need what other webhooks did to it."""
     updated = {**existing, "image": raypod.ray_container(pod)["image"]}
     if live != (_annotations(pod).get(names.PINNED_VIEW) == "live"):
-        settings = sidecar.settings_variable(bare, pins, live=live)
+        settings = sidecar.settings_variable(original, config, live=live)
         updated["env"] = [settings if each["name"] == settings["name"] else each for each in existing.get("env", ())]
     containers = [updated if each is existing else each for each in pod["spec"]["initContainers"]]
-    return _changed(_with_view(pod, bare, live=live), {}, initContainers=containers)
+    return _changed(_with_view(pod, original, live=live), {}, initContainers=containers)
 
 
 def _diff(old: Json, new: Json) -> list[Json]:
-    """Whole fields are replaced. They are raw JSON, so what this version does not know of survives."""
+    """A JSON patch that replaces whole fields. They are raw JSON, so unknown subfields are kept."""
     operations = []
     for part in ("metadata", "spec"):
         for key in sorted(old[part].keys() | new[part].keys()):

@@ -3,21 +3,21 @@
 import json
 import re
 
-from rayvitals.admission.injector import mounts, sizing, supervisor
-from rayvitals.admission.injector.context import Pins, Surroundings
+from rayvitals.admission.injector import ClusterContext, ProbeConfig, sizing, supervisor
 from rayvitals.model import names
 from rayvitals.model.base import Json
+from rayvitals.model.paths import is_within
 from rayvitals.objects import raypod
 
 VOLUME = "rayvitals"
 MOUNT_PATH = "/rayvitals"
 MEMORY_CAP = 44 * 2**20  # with the interpreter's own pages and the shell, this stays under the container's limit
-# For the child that loads pyarrow. It is what the larger limit adds, less a margin.
+# For the child process that loads pyarrow: the extra memory of the larger limit, less a margin.
 STORE_MEMORY = int(sizing.MEMORY_LIMIT_FOR_OBJECT_STORES - sizing.MEMORY_LIMIT) - 32 * 2**20
 
-# They decide which Python runs, and what it imports.
+# These decide which Python runs, and what it imports.
 PYTHON_VARIABLES = ("PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
-# For the image view, and for a worker that they keep in wait-gcs-ready, which has no Ray container to read yet.
+# Copied for when the probe cannot read them from the Ray container: in the image view, or during wait-gcs-ready.
 NETWORK_VARIABLES = re.compile(r"(NCCL|GLOO)_SOCKET_IFNAME|RAY_grpc_enable_http_proxy|(?i:(https?|grpc|all|no)_proxy)")
 CREDENTIAL_PREFIXES = (
     *("AWS_", "GOOGLE_", "GCS_", "CLOUDSDK_", "GCE_METADATA_", "GCSFS_", "FSSPEC_"),
@@ -27,34 +27,39 @@ CREDENTIAL_PREFIXES = (
 RAY_PORTS = (44217, 44227, 52365)
 
 
-def container(pod: Json, surroundings: Surroundings, pins: Pins, *, live: bool) -> Json:
+def container(pod: Json, context: ClusterContext, config: ProbeConfig, *, live: bool) -> Json:
     """No readiness, liveness or startup probe: an unready sidecar would make the pod unready."""
     ray = raypod.ray_container(pod)
-    credentials = surroundings.policy.declares_object_uris
-    # Its image is on the node already, and its user id, often set only there, is the one that may read Ray's files.
+    credentials = context.policy.declares_object_uris
+    # Ray's image is already on the node, and only Ray's user id, often set in the image, may read Ray's files.
     copied = ("image", "imagePullPolicy", "securityContext", *(("envFrom",) if credentials else ()))
     return {
         "name": names.SIDECAR,
         **{key: ray[key] for key in copied if key in ray},
         "restartPolicy": "Always",
         "command": supervisor.command(ray),
-        "workingDir": "/",  # the runtime would make the image's, perhaps in a volume that must stay empty
+        "workingDir": "/",  # the runtime would create the image's workdir, perhaps in a volume that must stay empty
         "env": [
-            *_inherited_env(ray, credentials=credentials),
-            *_own_env(pod, pins, live=live),
-            # Without it the probe leaves object stores alone, whatever is declared later.
+            *(each for each in ray.get("env", ()) if _is_inherited(each["name"], credentials=credentials)),
+            _variable("NVIDIA_VISIBLE_DEVICES", "void"),  # CUDA images say "all", which would give it every GPU
+            _variable("SUPERVISOR", supervisor.LOOP),
+            _variable("PROBE_LOADER", supervisor.LOADER),
+            _variable("PROBE_PATH", f"{MOUNT_PATH}/probe.pyz"),
+            _variable("PROBE_SHA256", config.probe_digest),
+            settings_variable(pod, config, live=live),
+            # Without this variable the probe does not check object stores, even if some are declared later.
             *([_variable("PROBE_STORE_MEMORY", str(STORE_MEMORY))] if credentials else []),
         ],
-        "resources": sizing.resources(pod, surroundings),
+        "resources": sizing.resources(pod, context),
         "volumeMounts": [
-            *mounts.mirrored(pod, live=live, credentials=credentials),
+            *_shared_mounts(pod, live=live, credentials=credentials),
             {"name": VOLUME, "mountPath": MOUNT_PATH, "readOnly": True},
         ],
     }
 
 
-def volume(pins: Pins) -> Json:
-    archive = {"key": names.probe_key(pins.probe_digest), "path": "probe.pyz"}
+def volume(config: ProbeConfig) -> Json:
+    archive = {"key": names.probe_key(config.probe_digest), "path": "probe.pyz"}
     sources = [
         {"configMap": {"name": names.PROBE_CONFIG_MAP, "optional": True, "items": [archive]}},
         {"serviceAccountToken": {"audience": names.TOKEN_AUDIENCE, "expirationSeconds": 3600, "path": "token"}},
@@ -62,12 +67,12 @@ def volume(pins: Pins) -> Json:
     return {"name": VOLUME, "projected": {"sources": sources}}
 
 
-def settings_variable(pod: Json, pins: Pins, *, live: bool) -> Json:
+def settings_variable(pod: Json, config: ProbeConfig, *, live: bool) -> Json:
     settings = {
-        "controller_hosts": pins.controller_hosts,
-        "controller_port": pins.controller_port,
-        "controller_name": pins.controller_name,
-        "ca": pins.ca,
+        "controller_hosts": config.controller_hosts,
+        "controller_port": config.controller_port,
+        "controller_name": config.controller_name,
+        "ca": config.ca,
         "token_path": f"{MOUNT_PATH}/token",
         "ray_container": raypod.ray_container(pod)["name"],
         "live": live,
@@ -82,20 +87,34 @@ def _variable(name: str, value: str) -> Json:
     return {"name": name, "value": value.replace("$", "$$")}  # the kubelet expands $(NAME), and halves $$
 
 
-def _own_env(pod: Json, pins: Pins, *, live: bool) -> list[Json]:
-    variables = {
-        "NVIDIA_VISIBLE_DEVICES": "void",  # CUDA images say "all", which would hand it every GPU of the node
-        **supervisor.environment(f"{MOUNT_PATH}/probe.pyz", pins.probe_digest),
-    }
-    return [*(_variable(name, value) for name, value in variables.items()), settings_variable(pod, pins, live=live)]
+def _is_inherited(name: str, *, credentials: bool) -> bool:
+    is_credential = credentials and name.startswith(CREDENTIAL_PREFIXES)
+    return is_credential or name in PYTHON_VARIABLES or bool(NETWORK_VARIABLES.fullmatch(name))
 
 
-def _inherited_env(ray: Json, *, credentials: bool) -> list[Json]:
-    def is_needed(name: str) -> bool:
-        is_network = NETWORK_VARIABLES.fullmatch(name) is not None
-        return name in PYTHON_VARIABLES or is_network or (credentials and name.startswith(CREDENTIAL_PREFIXES))
+def _shared_mounts(pod: Json, *, live: bool, credentials: bool) -> list[Json]:
+    """The Ray container's mounts that the sidecar gets too. It starts first, so some mounts would do harm."""
+    # emptyDirs are enough until Ray runs. After that, the live view shows every volume.
+    kinds = {"emptyDir", *(("secret", "projected") if credentials else ())}
+    if not live:
+        kinds |= {"hostPath", "nfs"}
+        # A FUSE volume hangs until the sidecar that serves it runs, and ours would start before that one.
+        has_sidecar = any("restartPolicy" in each for each in pod["spec"].get("initContainers", ()))
+        if not has_sidecar and "gke-gcsfuse/volumes" not in pod["metadata"].get("annotations", {}):
+            kinds |= {"persistentVolumeClaim", "ephemeral"}
+    volumes = {volume["name"] for volume in pod["spec"].get("volumes", ()) if kinds & volume.keys()}
+    mounts = [
+        {key: mount[key] for key in ("name", "mountPath", "readOnly") if key in mount}
+        for mount in pod["spec"]["containers"][0].get("volumeMounts", ())
+        # The kubelet would create a subPath as a folder, before an init container can create it as a file.
+        if mount["name"] in volumes and not (mount.get("subPath") or mount.get("subPathExpr"))
+    ]
+    # A nested mount point would appear in the outer volume, which `git clone` then refuses as not empty.
+    return [mount for mount in mounts if not any(_is_nested(mount, outer) for outer in mounts)]
 
-    return [variable for variable in ray.get("env", ()) if is_needed(variable["name"])]
+
+def _is_nested(mount: Json, outer: Json) -> bool:
+    return mount is not outer and is_within(mount["mountPath"], outer["mountPath"])
 
 
 def _reserved_ports(pod: Json) -> list[int]:

@@ -1,23 +1,33 @@
-"""Sizes the sidecar so that the pod is admitted, classed and scheduled as it would be without it."""
+"""Sizes the sidecar so that the pod keeps its QoS class, and is admitted and scheduled as it would be without it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
+from typing import Literal
 
-from rayvitals.admission.injector import amounts
-from rayvitals.admission.injector.amounts import ZERO, Side
-from rayvitals.admission.injector.context import Obstacle, Surroundings, Unsafe
+from rayvitals.admission.injector import CannotInject, ClusterContext, SkipReason
 from rayvitals.model import quantity
 from rayvitals.model.base import Json
+from rayvitals.objects import raypod
 
+Side = Literal["requests", "limits"]
+Size = dict[Side, dict[str, Decimal]]  # a container's `resources`, as numbers
+
+ZERO = Decimal(0)
 CPU = quantity.parse("50m")  # with 10m, a busy Ray starves it
 MEMORY_REQUEST = quantity.parse("32Mi")
 MEMORY_LIMIT = quantity.parse("64Mi")
 MEMORY_LIMIT_FOR_OBJECT_STORES = quantity.parse("384Mi")
-# Set only where a rule demands a limit. Of anything else, such as a GPU, the sidecar takes an explicit zero.
+# Used only if a LimitRange or quota demands a limit. For any other resource, such as a GPU, the limit is zero.
 LIMITS_ON_DEMAND = {"cpu": quantity.parse("100m"), "ephemeral-storage": quantity.parse("64Mi")}
-# A LimitRange may raise the request this far. Beyond it, the probe is not worth its price.
-MOST = {"cpu": quantity.parse("250m"), "memory": quantity.parse("512Mi"), "ephemeral-storage": quantity.parse("1Gi")}
+# If a LimitRange would raise the request above this, the probe is left out.
+MAX_REQUEST = {
+    "cpu": quantity.parse("250m"),
+    "memory": quantity.parse("512Mi"),
+    "ephemeral-storage": quantity.parse("1Gi"),
+}
+# The containers that KubeRay adds to a cluster's templates.
+AUTOSCALER = {"resources": {"limits": {"cpu": "500m", "memory": "512Mi"}}}
+SUBMITTER = {"resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}}
 
 GANG_SCHEDULERS = ("volcano", "yunikorn", "kai-scheduler", "scheduler-plugins")
 GANG_MARKS = {
@@ -30,73 +40,54 @@ GANG_MARKS = {
 }
 
 
-@dataclass
-class Size:
-    requests: dict[str, Decimal] = field(default_factory=dict)
-    limits: dict[str, Decimal] = field(default_factory=dict)
-
-    def amount(self, side: Side, resource: str) -> Decimal:
-        return (self.requests if side == "requests" else self.limits).get(resource, ZERO)
-
-    def give_up(self, side: Side, resource: str) -> None:
-        """An explicit zero satisfies a quota and counts for nothing. As a limit, it means none."""
-        self.requests[resource] = ZERO
-        if side == "limits":
-            self.limits[resource] = ZERO
-
-    def as_resources(self) -> Json:
-        sides = {"requests": self.requests, "limits": self.limits}
-        return {side: {r: quantity.render(a) for r, a in sorted(held.items())} for side, held in sides.items() if held}
+class ResourceConflict(CannotInject):
+    def __init__(self, why: str) -> None:
+        super().__init__(SkipReason.RESOURCES, why)
 
 
-def resources(pod: Json, surroundings: Surroundings) -> Json:
+def resources(pod: Json, context: ClusterContext) -> Json:
     spec = pod["spec"]
     containers = [*spec["containers"], *spec.get("initContainers", ())]
-    qos = amounts.qos_class(containers)
-    rules = [rule for limit_range in surroundings.limit_ranges for rule in limit_range["spec"].get("limits") or ()]
+    qos = _qos_class(containers)
+    rules = [rule for limit_range in context.limit_ranges for rule in limit_range["spec"].get("limits") or ()]
 
-    is_gang = _is_gang_scheduled(pod, surroundings.cluster)
-    # Under pod-level resources the sidecar shares the pod's, which its own might overrun.
-    size = Size()
+    is_gang = _is_gang_scheduled(pod, context.cluster)
+    # With pod-level resources the sidecar sets none, since its own could exceed the pod's.
+    size: Size = {"requests": {}, "limits": {}}
     if qos != "BestEffort" and not spec.get("resources"):
-        size = _wanted(surroundings, rules, is_guaranteed=qos == "Guaranteed")
+        size = _wanted(context, rules, is_guaranteed=qos == "Guaranteed")
     if is_gang:
-        size.requests = dict.fromkeys(size.requests, ZERO)
+        size["requests"] = dict.fromkeys(size["requests"], ZERO)
     if qos != "Guaranteed":
-        for _, side, resource in list(_tight_quotas(size, spec, surroundings)):
-            size.give_up(side, resource)
+        for _, side, resource in list(_tight_quotas(size, spec, context)):
+            # An explicit zero satisfies a quota without using any of it. As a limit, it means no limit.
+            size["requests"][resource] = size[side][resource] = ZERO
     _obey_container_rules(size, [rule for rule in rules if rule["type"] == "Container"])
 
-    if is_gang and (any(size.requests.values()) or (size.limits and qos == "Guaranteed")):
-        obstacle = "the Guaranteed QoS class" if qos == "Guaranteed" else "the namespace's LimitRange"
-        raise Unsafe(
-            Obstacle.RESOURCES, f"the gang scheduler needs it to request nothing, which {obstacle} does not allow"
-        )
-    if spec.get("resources") and size.requests:
-        raise Unsafe(Obstacle.RESOURCES, "the namespace's LimitRange would make it overrun the pod-level resources")
-    if not spec.get("resources") and amounts.qos_class([*containers, {"resources": size.as_resources()}]) != qos:
-        raise Unsafe(
-            Obstacle.RESOURCES, f"under the namespace's LimitRange it would change the pod's QoS class from {qos}"
-        )
+    if is_gang and (any(size["requests"].values()) or (size["limits"] and qos == "Guaranteed")):
+        cause = "the Guaranteed QoS class" if qos == "Guaranteed" else "the namespace's LimitRange"
+        raise ResourceConflict(f"the gang scheduler needs it to request nothing, which {cause} does not allow")
+    if spec.get("resources") and size["requests"]:
+        raise ResourceConflict("the namespace's LimitRange would make it overrun the pod-level resources")
+    if not spec.get("resources") and _qos_class([*containers, {"resources": _as_resources(size)}]) != qos:
+        raise ResourceConflict(f"under the namespace's LimitRange it would change the pod's QoS class from {qos}")
     _check_pod_rules(size, spec, [rule for rule in rules if rule["type"] == "Pod"])
-    for name, side, resource in _tight_quotas(size, spec, surroundings):
-        raise Unsafe(
-            Obstacle.RESOURCES, f"the ResourceQuota {name} may need the {side}.{resource} that it would have to take"
-        )
-    return size.as_resources()
+    for name, side, resource in _tight_quotas(size, spec, context):
+        raise ResourceConflict(f"the ResourceQuota {name} may need the {side}.{resource} that it would have to take")
+    return _as_resources(size)
 
 
-def _wanted(surroundings: Surroundings, rules: list[Json], *, is_guaranteed: bool) -> Size:
-    limits = {"memory": MEMORY_LIMIT_FOR_OBJECT_STORES if surroundings.policy.declares_object_uris else MEMORY_LIMIT}
+def _wanted(context: ClusterContext, rules: list[Json], *, is_guaranteed: bool) -> Size:
+    limits = {"memory": MEMORY_LIMIT_FOR_OBJECT_STORES if context.policy.declares_object_uris else MEMORY_LIMIT}
     if is_guaranteed:
-        return Size({**limits, "cpu": CPU}, {**limits, "cpu": CPU})
-    if _cpu_limit_is_demanded(rules, surroundings):
+        return {"requests": {**limits, "cpu": CPU}, "limits": {**limits, "cpu": CPU}}
+    if _demands_limit(rules, "cpu") or any("limits.cpu" in each["spec"].get("hard", ()) for each in context.quotas):
         limits["cpu"] = LIMITS_ON_DEMAND["cpu"]
-    return Size({"cpu": CPU, "memory": MEMORY_REQUEST}, limits)
+    return {"requests": {"cpu": CPU, "memory": MEMORY_REQUEST}, "limits": limits}
 
 
 def _is_gang_scheduled(pod: Json, cluster: Json) -> bool:
-    """They size the gang from the templates, and YuniKorn drops the reservation of a pod that turns out larger."""
+    """Gang schedulers reserve what the templates ask for. YuniKorn drops the reservation of a larger pod."""
     marks = {key for of in (pod, cluster) for kind in ("labels", "annotations") for key in of["metadata"].get(kind, ())}
     return pod["spec"].get("schedulerName", "").startswith(GANG_SCHEDULERS) or bool(marks & GANG_MARKS)
 
@@ -109,55 +100,97 @@ def _demands_limit(rules: list[Json], resource: str) -> bool:
     return any(_bounds(rules, bound, resource) for bound in ("default", "max", "maxLimitRequestRatio"))
 
 
-def _cpu_limit_is_demanded(rules: list[Json], surroundings: Surroundings) -> bool:
-    in_quota = any("limits.cpu" in quota["spec"].get("hard", ()) for quota in surroundings.quotas)
-    return in_quota or _demands_limit(rules, "cpu")
-
-
 def _obey_container_rules(size: Size, rules: list[Json]) -> None:
-    """Whatever is left unset would be filled with the namespace's defaults, which are sized for real workloads."""
+    """Sets every resource that a LimitRange names. Otherwise it gets the default, which is sized for real workloads."""
     bounds = ("default", "defaultRequest", "min", "max", "maxLimitRequestRatio")
     for resource in {resource for rule in rules for bound in bounds for resource in rule.get(bound, ())}:
-        request = max([size.requests.get(resource, ZERO), *_bounds(rules, "min", resource)])
-        if resource in size.limits or _demands_limit(rules, resource):
-            limit = max(size.limits.get(resource, LIMITS_ON_DEMAND.get(resource, ZERO)), request)
+        request = max([size["requests"].get(resource, ZERO), *_bounds(rules, "min", resource)])
+        if resource in size["limits"] or _demands_limit(rules, resource):
+            limit = max(size["limits"].get(resource, LIMITS_ON_DEMAND.get(resource, ZERO)), request)
             ceiling = min([limit, *_bounds(rules, "max", resource)])
             if ceiling < (limit if resource == "memory" else request):
-                raise Unsafe(Obstacle.RESOURCES, f"the namespace's LimitRange allows a container too little {resource}")
-            size.limits[resource] = ceiling
+                raise ResourceConflict(f"the namespace's LimitRange allows a container too little {resource}")
+            size["limits"][resource] = ceiling
             step = Decimal("0.001") if resource == "cpu" else Decimal(1)
             for ratio in _bounds(rules, "maxLimitRequestRatio", resource):
                 if not ceiling:
-                    raise Unsafe(Obstacle.RESOURCES, f"the namespace's LimitRange would make it take some {resource}")
+                    raise ResourceConflict(f"the namespace's LimitRange would make it take some {resource}")
                 request = max(request, (ceiling / ratio).quantize(step, ROUND_CEILING))
-        if request > MOST.get(resource, ZERO):
-            raise Unsafe(
-                Obstacle.RESOURCES,
-                f"the namespace's LimitRange would make it request {quantity.render(request)} of {resource}",
+        if request > MAX_REQUEST.get(resource, ZERO):
+            raise ResourceConflict(
+                f"the namespace's LimitRange would make it request {quantity.render(request)} of {resource}"
             )
-        size.requests[resource] = request
+        size["requests"][resource] = request
 
 
 def _check_pod_rules(size: Size, spec: Json, rules: list[Json]) -> None:
-    for resource in size.requests:
-        request = amounts.of_pod(spec, "requests", resource) + size.amount("requests", resource)
-        limit = amounts.of_pod(spec, "limits", resource) + size.amount("limits", resource)
+    for resource in size["requests"]:
+        request = _pod_amount(spec, "requests", resource) + size["requests"].get(resource, ZERO)
+        limit = _pod_amount(spec, "limits", resource) + size["limits"].get(resource, ZERO)
         too_large = any(max(request, limit) > most for most in _bounds(rules, "max", resource))
         if too_large or any(limit > request * ratio for ratio in _bounds(rules, "maxLimitRequestRatio", resource)):
-            raise Unsafe(Obstacle.RESOURCES, f"it would take the pod past the namespace's LimitRange for {resource}")
+            raise ResourceConflict(f"it would take the pod past the namespace's LimitRange for {resource}")
 
 
-def _tight_quotas(size: Size, spec: Json, surroundings: Surroundings) -> Iterator[tuple[str, Side, str]]:
-    """Where the sidecars could take what a quota holds for this pod, or for one that the cluster makes later."""
-    for quota in surroundings.quotas:
+def _tight_quotas(size: Size, spec: Json, context: ClusterContext) -> Iterator[tuple[str, Side, str]]:
+    """The quota entries that the sidecars could exhaust, for this pod or for one that the cluster makes later."""
+    for quota in context.quotas:
         for key, value in quota["spec"].get("hard", {}).items():
             side: Side = "limits" if key.startswith("limits.") else "requests"
             resource = key.removeprefix(f"{side}.")
-            if not (ours := size.amount(side, resource)):
+            if not (ours := size[side].get(resource, ZERO)):
                 continue
-            hard, own = quantity.parse(value), amounts.of_pod(spec, side, resource)
+            hard, own = quantity.parse(value), _pod_amount(spec, side, resource)
             used = quantity.parse(quota.get("status", {}).get("used", {}).get(key, 0))
-            whole_cluster, pods = amounts.of_cluster(surroundings.cluster, side, resource)
+            whole_cluster, pods = _cluster_amount(context.cluster, side, resource)
             # A quota too small for the pod alone has a scope that leaves the pod out, or refuses it anyway.
             if own <= hard < max(used + own + ours, whole_cluster + ours * pods):
                 yield quota["metadata"]["name"], side, resource
+
+
+def _as_resources(size: Size) -> Json:
+    return {side: {r: quantity.render(a) for r, a in sorted(held.items())} for side, held in size.items() if held}
+
+
+def _container_amount(container: Json, side: Side, resource: str) -> Decimal:
+    resources = container.get("resources") or {}
+    # A missing request defaults to the limit. The API server has done that for a pod, but not for a template.
+    amounts = {**(resources.get("limits") or {}), **(resources.get(side) or {})}
+    return quantity.parse(amounts.get(resource, 0))
+
+
+def _pod_amount(spec: Json, side: Side, resource: str) -> Decimal:
+    running, peak = ZERO, ZERO
+    for container in spec.get("initContainers") or ():
+        amount = _container_amount(container, side, resource)
+        peak = max(peak, running + amount)
+        running += amount if container.get("restartPolicy") == "Always" else ZERO
+    return max(peak, running + sum(_container_amount(container, side, resource) for container in spec["containers"]))
+
+
+def _cluster_amount(cluster: Json, side: Side, resource: str) -> tuple[Decimal, int]:
+    """The cluster's total at its largest size, and its number of Ray pods at that size."""
+    spec = cluster["spec"]
+    autoscaling = spec.get("enableInTreeAutoscaling")
+    groups = [(spec["headGroupSpec"], 1)]
+    for group in spec.get("workerGroupSpecs") or ():
+        counts = ("replicas", "minReplicas", "maxReplicas") if autoscaling else ("replicas", "minReplicas")
+        groups.append((group, max(group.get(count) or 0 for count in counts) * (group.get("numOfHosts") or 1)))
+    total = sum((_pod_amount(group["template"]["spec"], side, resource) * count for group, count in groups), ZERO)
+    if autoscaling:
+        options = spec.get("autoscalerOptions") or {}
+        total += _container_amount(options if options.get("resources") else AUTOSCALER, side, resource)
+    if raypod.controlling_owner(cluster, "RayJob"):
+        total += _container_amount(SUBMITTER, side, resource)
+    return total, sum(count for _, count in groups)
+
+
+def _qos_class(containers: list[Json]) -> str:
+    pairs = [
+        (_container_amount(container, "requests", resource), _container_amount(container, "limits", resource))
+        for container in containers
+        for resource in ("cpu", "memory")
+    ]
+    if all(request == limit > 0 for request, limit in pairs):
+        return "Guaranteed"
+    return "Burstable" if any(request or limit for request, limit in pairs) else "BestEffort"

@@ -1,20 +1,18 @@
 """The sidecar's command: a shell loop that never exits, around a loader that runs only the pinned code.
 
-An exit would make the pod unready. Both scripts travel in the environment, and the variables' names hold neither
+An exit would make the pod unready. Both scripts are passed in environment variables, whose names contain neither
 "ray" nor "python", so that `pkill -f` and `ray stop` in the Ray container find nothing to match.
 """
 
 import posixpath
 import re
 
-from rayvitals.admission.injector.context import Obstacle, Unsafe
+from rayvitals.admission.injector import CannotInject, SkipReason
 from rayvitals.model.base import Json
 from rayvitals.model.paths import is_within
 from rayvitals.objects import raypod
 
-SHELLS = ("bash", "sh")
-
-# The EXIT trap starts over when the shell gives up, as it does when it cannot fork.
+# The EXIT trap restarts the loop if the shell exits, as it does when it cannot fork.
 # The pause is a background job because a trap does not interrupt a foreground one. Without -p, a PATH that lacks
 # sleep would make the loop spin.
 LOOP = """\
@@ -31,7 +29,7 @@ while :; do
 done
 """
 
-# It imports through the descriptor that it hashed: the kubelet swaps the file, but never rewrites it.
+# It imports from the file descriptor that it hashed: the kubelet replaces the file, but never writes to it.
 # Written so that any Python can parse it.
 LOADER = """\
 import hashlib, os, sys, time
@@ -61,15 +59,12 @@ main()
 def command(ray_container: Json) -> list[str]:
     """The Ray container's own shell, which is known to exist. A login shell may be what puts Python on PATH."""
     shell, *arguments = (ray_container.get("command") or [""]) + ray_container.get("args", [])
-    if posixpath.basename(shell) not in SHELLS:
-        raise Unsafe(
-            Obstacle.SHELL, "the Ray container's command does not start with bash or sh, so no shell is known to exist"
-        )
+    if posixpath.basename(shell) not in ("bash", "sh"):
+        why = "the Ray container's command does not start with bash or sh, so no shell is known to exist"
+        raise CannotInject(SkipReason.SHELL, why)
     if _may_come_from_a_volume(shell, ray_container):
-        raise Unsafe(
-            Obstacle.SHELL,
-            "the Ray container's shell may come from a volume, which is not filled when the sidecar starts",
-        )
+        why = "the Ray container's shell may come from a volume, which is not filled when the sidecar starts"
+        raise CannotInject(SkipReason.SHELL, why)
     is_login = any(re.fullmatch(r"--login|-[a-z]*l[a-z]*", argument) for argument in arguments)
     return [shell, "-lc" if is_login else "-c", "--", 'eval "$SUPERVISOR"']
 
@@ -78,7 +73,3 @@ def _may_come_from_a_volume(shell: str, ray_container: Json) -> bool:
     if shell.startswith("/"):
         return any(is_within(shell, mount["mountPath"]) for mount in ray_container.get("volumeMounts", ()))
     return "/" in shell or raypod.named(ray_container.get("env"), "PATH") is not None
-
-
-def environment(archive_path: str, digest: str) -> dict[str, str]:
-    return {"SUPERVISOR": LOOP, "PROBE_LOADER": LOADER, "PROBE_PATH": archive_path, "PROBE_SHA256": digest}
