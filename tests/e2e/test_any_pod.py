@@ -7,7 +7,7 @@ import pytest
 
 from harness.diagnosis import name_of
 from rayvitals.model import names
-from rayvitals.serving import packing
+from rayvitals.serving import probe_code
 from sandbox import wait_for
 from sandbox.manifests import RAY_IMAGE
 from support import light_pods, old_webhook
@@ -68,7 +68,7 @@ def prepare_namespaces(sandbox):
         )
     rule = {"type": "Container", "min": {"cpu": "10m", "memory": "16Mi"}, "default": {"cpu": "1", "memory": "2Gi"}}
     metadata = {"name": "rules", "namespace": "any-limit-range"}
-    altered = {names.probe_key(packing.pack().digest): base64.b64encode(b"print('altered')").decode()}
+    altered = {names.probe_key(probe_code.pack().digest): base64.b64encode(b"print('altered')").decode()}
     sandbox.apply(
         {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": {"limits": [rule]}},
         unchangeable("any-code-missing", {}),

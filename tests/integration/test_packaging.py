@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from rayvitals.serving import packing
+from rayvitals.serving import probe_code
 from sandbox.processes import REPOSITORY, run
 
 SHIPPED = ["LICENSE", "README.md", "pyproject.toml", "operator", "probes"]
@@ -47,10 +47,10 @@ def test_it_installs_and_runs_outside_the_checkout(form, source, tmp_path):
     shutil.rmtree(source)
 
     assert run(home / "bin/rayvitals", "--version").stdout.startswith("rayvitals 0.")
-    script = "from rayvitals.serving import packing as p; print(p.__file__, p.pack().digest)"
+    script = "from rayvitals.serving import probe_code as p; print(p.__file__, p.pack().digest)"
     location, digest = run(home / "bin/python", "-I", "-c", script).stdout.split()
     assert location.startswith(str(site))
-    assert digest == packing.pack().digest
+    assert digest == probe_code.pack().digest
     for command in ("controller", "webhook"):
         stopped = run(home / "bin/rayvitals", command, env={"KUBECONFIG": str(tmp_path / "none")}, check=False)
         assert stopped.returncode == 2

@@ -10,7 +10,7 @@ from harness.loopback_ray import LoopbackRay
 from rayvitals.controller.config_maps import ConfigMapKeeper
 from rayvitals.controller.store import Store
 from rayvitals.kube import client, resources
-from rayvitals.serving import packing, pki, probe_code, tls
+from rayvitals.serving import pki, probe_code, tls
 from sandbox import ControlPlane, wait_for
 
 
@@ -56,7 +56,7 @@ def test_a_deleted_secret_and_ca_bundle_are_put_back_as_they_were(kube, operator
 
 async def test_the_config_map_is_mended_and_keeps_the_versions_that_pods_use(kube, operator, namespace, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(operator.controller.kubeconfig()))
-    current, in_use, unused = packing.pack(), *(packing.ProbeCode(b"old", digit * 64) for digit in "12")
+    current, in_use, unused = probe_code.pack(), *(probe_code.ProbeCode(b"old", digit * 64) for digit in "12")
     store = Store()
     with LoopbackRay(kube, namespace, workers=0) as ray:
         ray.head.resource["metadata"]["annotations"]["rayvitals.io/probe"] = in_use.digest

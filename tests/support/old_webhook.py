@@ -37,7 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _serve():
     identity = Identity()
-    identity.adopt(pki.renewed({}, ["127.0.0.1"], datetime.now(UTC)))
+    identity.load(pki.renewed({}, ["127.0.0.1"], datetime.now(UTC)))
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.socket = identity.context.wrap_socket(server.socket, server_side=True)
         authority = base64.b64encode(identity.files[pki.CA_CERT]).decode()

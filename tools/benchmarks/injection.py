@@ -24,7 +24,7 @@ async def handle(request):
     uid = (await request.json())["request"]["uid"]
     return web.json_response({"kind": "AdmissionReview", "response": {"uid": uid, "allowed": True}})
 identity, app = tls.Identity(), web.Application()
-identity.adopt(pki.renewed({}, ["127.0.0.1"], datetime.now(UTC)))
+identity.load(pki.renewed({}, ["127.0.0.1"], datetime.now(UTC)))
 app.router.add_post("/inject", handle)
 web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), ssl_context=identity.context, access_log=None)
 """

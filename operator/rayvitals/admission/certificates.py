@@ -11,7 +11,7 @@ from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
 from rayvitals.serving import pki, tls
-from rayvitals.serving.options import WebhookOptions
+from rayvitals.serving.process import WebhookOptions
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class CertificateKeeper:
         files = pki.renewed(source, self._hosts, datetime.now(UTC))
         if not files.items() <= stored.items():
             await self._store(files, secret)
-        self._identity.adopt(files)
+        self._identity.load(files)
 
     async def _store(self, files: dict[str, bytes], old: Json | None) -> None:
         metadata = {

@@ -13,8 +13,8 @@ from rayvitals.model.base import Json
 from rayvitals.model.policy import Policy
 from rayvitals.objects import clusters, netpolicy, raypod
 from rayvitals.rules.subject import Namespace
-from rayvitals.serving import packing, pki, probe_code
-from rayvitals.serving.options import WebhookOptions
+from rayvitals.serving import pki, probe_code
+from rayvitals.serving.process import WebhookOptions
 from rayvitals.serving.tls import Identity
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Lookups:
         self._kube = kube
         self._options = options
         self._identity = identity
-        self._code = packing.pack()
+        self._code = probe_code.pack()
         self.controller_name = f"{options.controller_service}.{options.namespace}.svc"
         self.controller: tuple[tuple[str, ...], int] | None = None
         # The cluster's uid is in both keys, so that a recreated cluster with the same name gets no stale entry.

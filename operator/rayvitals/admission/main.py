@@ -7,7 +7,7 @@ from rayvitals.admission.lookups import Lookups
 from rayvitals.admission.server import make_app
 from rayvitals.kube import client
 from rayvitals.serving import process, telemetry, tls
-from rayvitals.serving.options import WebhookOptions
+from rayvitals.serving.process import WebhookOptions
 
 log = logging.getLogger(__name__)
 

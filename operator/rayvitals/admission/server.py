@@ -17,7 +17,7 @@ from rayvitals.kube.client import ApiError
 from rayvitals.model.base import Json
 from rayvitals.objects import raypod
 from rayvitals.serving import telemetry
-from rayvitals.serving.options import WebhookOptions
+from rayvitals.serving.process import WebhookOptions
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ def add_output(parser: argparse.ArgumentParser, strict: str) -> None:
 
 
 def duration(text: str) -> float:
-    """In seconds."""
+    """Parses a duration such as 1h30m into seconds."""
     part = r"(\d{1,9}(?:\.\d{1,9})?)([hms]|$)"
     if not re.fullmatch(f"(?:{part})+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a duration such as 90, 90s, 5m or 1h30m")

@@ -1,37 +1,133 @@
-"""`rayvitals lint`: the admission rules, on files."""
+"""`rayvitals lint`: runs the admission rules on files, and prints the findings."""
 
 import argparse
+import json
 import sys
+from collections import ChainMap, defaultdict
+from typing import NamedTuple
 
-from rayvitals.cli.arguments import add_output
+from rayvitals.cli import terminal
 from rayvitals.cli.exit_codes import ExitCode
+from rayvitals.manifests import Manifest, Unreadable, read
+from rayvitals.model import text
+from rayvitals.model.base import Json
+from rayvitals.model.conditions import Severity
+from rayvitals.model.finding import Finding
+from rayvitals.objects.netpolicy import NetworkPolicy
+from rayvitals.rules import review
+from rayvitals.rules.fields import Field
+from rayvitals.rules.subject import KINDS, Namespace
+
+CLAIM, POLICY = "PersistentVolumeClaim", "NetworkPolicy"
+
+Scope = tuple[str, str]  # a namespace, or else a file
 
 
-def add(parser: argparse.ArgumentParser) -> None:
-    parser.description = (
-        "Checks RayClusters, RayJobs and RayServices for what cannot work. It needs no cluster. "
-        "Exit codes: 0 no error, 1 an error, 2 unreadable input, 3 no Ray object with --strict."
-    )
-    parser.add_argument("sources", nargs="+", metavar="FILE", help="YAML or JSON, a folder, or - for standard input")
-    add_output(parser, strict="fail on warnings too, and if no Ray object is found")
-    parser.set_defaults(run=_run)
+class Result(NamedTuple):
+    manifest: Manifest
+    findings: list[Finding]
 
 
-def _run(arguments: argparse.Namespace) -> ExitCode:
-    from rayvitals import manifests
-    from rayvitals.cli import linting, terminal
-
+def run(arguments: argparse.Namespace) -> ExitCode:
     try:
-        read = manifests.read(arguments.sources, linting.WANTED)
-    except manifests.Unreadable as error:
+        manifests = read(arguments.sources, (*KINDS, CLAIM, POLICY))
+    except Unreadable as error:
         print(f"rayvitals: {error}", file=sys.stderr)
         return ExitCode.BAD_USAGE
-    results = linting.lint(read)
+    results = _lint(manifests)
     if arguments.output == "json":
-        print(linting.as_json(results))
+        print(_as_json(results))
     elif results:
-        print(linting.as_text(results, terminal.painter(sys.stdout)))
+        print(_as_text(results, terminal.painter(sys.stdout)))
     if not results:
         print("rayvitals: found no RayCluster, RayJob or RayService in the input", file=sys.stderr)
         return ExitCode.COULD_NOT_TELL if arguments.strict else ExitCode.OK
     return ExitCode.of((finding.severity for result in results for finding in result.findings), strict=arguments.strict)
+
+
+def _lint(manifests: list[Manifest]) -> list[Result]:
+    claims: dict[Scope, dict[str, tuple[str, ...]]] = defaultdict(dict)
+    policies: dict[Scope, list[NetworkPolicy]] = defaultdict(list)
+    for manifest in manifests:
+        root, (kind, namespace, name) = Field(manifest.resource), _identity(manifest)
+        if kind == CLAIM:
+            modes = tuple(mode.text for mode in root["spec"]["accessModes"].items)
+            claims[namespace, ""][name] = claims[_scope(manifest)][name] = modes
+        elif kind == POLICY and root["apiVersion"].text.startswith("networking.k8s.io/"):
+            policies[_scope(manifest)].append(_policy(name, root["spec"]))
+    results = []
+    for manifest in manifests:
+        (kind, namespace, _), scope = _identity(manifest), _scope(manifest)
+        if kind in KINDS and (Field(manifest.resource)["apiVersion"].text or "ray.io/").startswith("ray.io/"):
+            known_claims = ChainMap(claims[scope], claims[namespace, ""])
+            known = Namespace(claims=known_claims, network_policies=tuple(policies[scope]))
+            findings = review.review(manifest.resource, known)
+            results.append(Result(manifest, sorted(findings, key=lambda finding: manifest.line_of(finding.path))))
+    return results
+
+
+def _scope(manifest: Manifest) -> Scope:
+    """Its namespace or, if it names none, its file: such files may be meant for different namespaces."""
+    _, namespace, _ = _identity(manifest)
+    return namespace, "" if namespace else manifest.file
+
+
+def _identity(manifest: Manifest) -> tuple[str, str, str]:
+    metadata = Field(manifest.resource)["metadata"]
+    return manifest.resource["kind"], metadata["namespace"].text, metadata["name"].text or metadata["generateName"].text
+
+
+def _policy(name: str, spec: Field) -> NetworkPolicy:
+    """Reads a NetworkPolicy that no schema has checked, and applies the API server's defaults."""
+    terms = [
+        {"key": term["key"].text, "operator": term["operator"].text, "values": [v.text for v in term["values"].items]}
+        for term in spec["podSelector"]["matchExpressions"].items
+    ]
+    egress = tuple(rule.value or {} for rule in spec["egress"].items)
+    directions = [each.text for each in spec["policyTypes"].items] or ["Egress"] * bool(egress)
+    selector = {"matchLabels": spec["podSelector"]["matchLabels"].texts, "matchExpressions": terms}
+    return NetworkPolicy(name=name, selector=selector, directions=frozenset(directions), egress=egress)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'s' * (number != 1)}"
+
+
+def _as_text(results: list[Result], paint: terminal.Paint) -> str:
+    lines = []
+    for manifest, findings in results:
+        kind, _, name = _identity(manifest)
+        for finding in findings:
+            place = text.one_line(f"{manifest.file}:{manifest.line_of(finding.path)}", 4096)
+            title = paint(f"{finding.severity} {finding.reason.name}", finding.severity)
+            lines += [
+                f"{place}: {title} in {kind} {text.one_line(name, 80)}".rstrip(),
+                f"    {text.sentence(finding.summary)}",
+                f"    {text.sentence(finding.fix)}",
+            ]
+    severities = [finding.severity for result in results for finding in result.findings]
+    counts = (_count(severities.count(severity), severity) for severity in (Severity.ERROR, Severity.WARNING))
+    summary = f"{_count(len(results), 'Ray object')} checked: {', '.join(counts)}."
+    return "\n".join([*lines, "", summary]) if lines else summary
+
+
+def _as_json(results: list[Result]) -> str:
+    def described(manifest: Manifest) -> Json:
+        kind, namespace, name = _identity(manifest)
+        return {"file": manifest.file, "kind": kind, "namespace": namespace or None, "name": name}
+
+    findings = [
+        {
+            "reason": finding.reason.name,
+            "severity": finding.severity,
+            "message": finding.message,
+            **described(manifest),
+            "line": manifest.line_of(finding.path),
+            "path": text.field_path(finding.path),
+            "value": finding.value,
+            "fix": finding.fix,
+        }
+        for manifest, each in results
+        for finding in each
+    ]
+    return json.dumps({"findings": findings, "objects": [described(result.manifest) for result in results]}, indent=2)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from rayvitals.controller.store import Store
 from rayvitals.kube.client import ApiError, Kube
 from rayvitals.model import names
-from rayvitals.serving import packing, probe_code, telemetry
+from rayvitals.serving import probe_code, telemetry
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class ConfigMapKeeper:
         self._kube = kube
         self._store = store
         self._unused_for = unused_for
-        self._code = packing.pack()
+        self._code = probe_code.pack()
         self._unused_since: dict[tuple[str, str], float] = {}
 
     async def keep(self) -> None:

@@ -20,7 +20,7 @@ from rayvitals.model.policy import Policy
 from rayvitals.objects import clusters
 from rayvitals.objects.clusters import RayCluster
 from rayvitals.serving import telemetry
-from rayvitals.serving.options import ControllerOptions
+from rayvitals.serving.process import ControllerOptions
 from rayvitals.serving.tls import Identity
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
 from rayvitals.kube import client
 from rayvitals.serving import process, telemetry, tls
-from rayvitals.serving.options import ControllerOptions
+from rayvitals.serving.process import ControllerOptions
 
 log = logging.getLogger(__name__)
 

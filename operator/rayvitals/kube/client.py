@@ -100,7 +100,7 @@ class Kube:
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **fields}
         return (await self._exchange("POST", resource.path(namespace), body, {}))[0]
 
-    async def rehearse_create(self, resource: Resource, namespace: str, fields: Json) -> list[str]:
+    async def dry_run_create(self, resource: Resource, namespace: str, fields: Json) -> list[str]:
         """Nothing is stored. Returns the admission warnings."""
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **fields}
         return (await self._exchange("POST", resource.path(namespace), body, {"dryRun": "All"}))[1]

@@ -9,7 +9,7 @@ from typing import Any
 
 from rayvitals.model import text
 from rayvitals.objects.pods import Member
-from rayvitals.serving import packing
+from rayvitals.serving import probe_code
 
 STORE_MEMORY = {"PROBE_STORE_MEMORY": str(512 * 2**20)}
 STOP_TIMEOUT = 20.0
@@ -26,10 +26,10 @@ class ProbePool:
 
     def start(self, members: list[Member]) -> None:
         strategies = importlib.import_module("ray.util.scheduling_strategies")
-        actor, archive = self._ray.remote(probe_actor_class()), packing.pack().archive
+        actor, archive = self._ray.remote(probe_actor_class()), probe_code.pack().archive
         for member in members:
             if member.is_caller:
-                folder = str(importlib.resources.files(packing.PACKAGE).joinpath(".."))
+                folder = str(importlib.resources.files(probe_code.PACKAGE).joinpath(".."))
                 self._caller = member.id, probe_actor_class()(folder, {}, True)
             else:
                 pinned = strategies.NodeAffinitySchedulingStrategy(member.id, soft=False)

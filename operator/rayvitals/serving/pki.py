@@ -1,6 +1,6 @@
 """Makes and renews the certificates, given the time. It touches no file and no API.
 
-Pod specs pin the authority, so it is renewed under the same key and name: a pod that trusts the old
+Pod specs contain the CA's certificate, so the CA is renewed with the same key and name: a pod that trusts the old
 certificate goes on accepting what the new one signs.
 """
 
@@ -31,14 +31,14 @@ class Pair(NamedTuple):
 
 
 def renewed(files: Mapping[str, bytes], hosts: Iterable[str], now: datetime) -> dict[str, bytes]:
-    """Keeps whatever is sound and has a third of its life left, and replaces the rest."""
+    """Keeps each certificate that is valid and has a third of its life left, and replaces the rest."""
     ca = _load(files, CA_CERT, CA_KEY)
-    if ca is None or _is_due(ca, now):
-        ca = _authority(ca.key if ca else _new_key(), now)
+    if ca is None or _needs_renewal(ca, now):
+        ca = _new_ca(ca.key if ca else _new_key(), now)
     names = [_general_name(host) for host in sorted(set(hosts))]
     server = _load(files, CERT, KEY)
-    if server is None or _is_due(server, now) or not _serves(server, ca, names):
-        server = _server(ca, names, now)
+    if server is None or _needs_renewal(server, now) or not _is_valid_for(server, ca, names):
+        server = _new_server(ca, names, now)
     return {**_dump(ca, CA_CERT, CA_KEY), **_dump(server, CERT, KEY)}
 
 
@@ -47,7 +47,7 @@ def has_authority(files: Mapping[str, bytes]) -> bool:
 
 
 def authority_id(pem: bytes) -> str:
-    """Stays the same over a renewal."""
+    """Identifies the CA by its key, so a renewal does not change it."""
     identifier = x509.SubjectKeyIdentifier.from_public_key(x509.load_pem_x509_certificate(pem).public_key())
     return hashlib.sha256(identifier.digest).hexdigest()[:16]
 
@@ -74,12 +74,12 @@ def _dump(pair: Pair, certificate_name: str, key_name: str) -> dict[str, bytes]:
     }
 
 
-def _is_due(pair: Pair, now: datetime) -> bool:
+def _needs_renewal(pair: Pair, now: datetime) -> bool:
     start, end = pair.certificate.not_valid_before_utc, pair.certificate.not_valid_after_utc
     return not start <= now < end - (end - start) / 3
 
 
-def _serves(server: Pair, ca: Pair, names: list[x509.GeneralName]) -> bool:
+def _is_valid_for(server: Pair, ca: Pair, names: list[x509.GeneralName]) -> bool:
     try:
         server.certificate.verify_directly_issued_by(ca.certificate)
         served = server.certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
@@ -113,7 +113,7 @@ def _common_name(name: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
 
 
-def _authority(key: ec.EllipticCurvePrivateKey, now: datetime) -> Pair:
+def _new_ca(key: ec.EllipticCurvePrivateKey, now: datetime) -> Pair:
     name = "rayvitals CA"
     signs_certificates = x509.KeyUsage(
         digital_signature=False,
@@ -136,7 +136,7 @@ def _authority(key: ec.EllipticCurvePrivateKey, now: datetime) -> Pair:
     return Pair(certificate, key)
 
 
-def _server(ca: Pair, names: list[x509.GeneralName], now: datetime) -> Pair:
+def _new_server(ca: Pair, names: list[x509.GeneralName], now: datetime) -> Pair:
     key = _new_key()
     certificate = (
         _builder("rayvitals", key, now, SERVER_LIFETIME)

@@ -1,15 +1,48 @@
-"""Publishes the packed probe in the namespaces that need it."""
+"""Packs the probe as a zipapp, and publishes it in a ConfigMap in each namespace that needs it."""
 
 import base64
-from collections.abc import Iterable
+import hashlib
+import importlib.resources
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from importlib.resources.abc import Traversable
+from typing import TYPE_CHECKING, NamedTuple
 
 from rayvitals.kube import resources
-from rayvitals.kube.client import Kube
 from rayvitals.model import names
-from rayvitals.serving.packing import ProbeCode
+
+if TYPE_CHECKING:  # slow to import, and `rayvitals check` only packs
+    from rayvitals.kube.client import Kube
+
+PACKAGE = "rayvitals_probe"
 
 
-async def publish(kube: Kube, namespace: str, code: ProbeCode) -> set[str]:
+class ProbeCode(NamedTuple):
+    archive: bytes
+    digest: str
+
+
+def _sources(folder: Traversable, path: str) -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _sources(entry, f"{path}/{entry.name}")
+        elif entry.name.endswith(".py"):
+            yield f"{path}/{entry.name}", entry.read_bytes()
+
+
+def pack() -> ProbeCode:
+    """The same sources always give the same bytes, so both processes compute the same digest."""
+    sources = dict(_sources(importlib.resources.files(PACKAGE), PACKAGE))
+    sources["__main__.py"] = f"from {PACKAGE}.main import main\nmain()\n".encode()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, source in sorted(sources.items()):
+            archive.writestr(zipfile.ZipInfo(name), source, zipfile.ZIP_DEFLATED)
+    return ProbeCode(buffer.getvalue(), hashlib.sha256(buffer.getvalue()).hexdigest())
+
+
+async def publish(kube: "Kube", namespace: str, code: ProbeCode) -> set[str]:
     """Returns the ConfigMap's keys. Each version is its own field manager, so applying one keeps the others."""
     key = names.probe_key(code.digest)
     fields = {
@@ -20,6 +53,6 @@ async def publish(kube: Kube, namespace: str, code: ProbeCode) -> set[str]:
     return set(config_map["binaryData"])
 
 
-async def withdraw(kube: Kube, namespace: str, keys: Iterable[str]) -> None:
+async def withdraw(kube: "Kube", namespace: str, keys: Iterable[str]) -> None:
     removals = [{"op": "remove", "path": f"/binaryData/{key}"} for key in keys]
     await kube.patch(resources.CONFIG_MAPS, namespace, names.PROBE_CONFIG_MAP, removals)

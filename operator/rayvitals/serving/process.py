@@ -1,4 +1,4 @@
-"""The life of a process: its ports, its background loops, and its end."""
+"""Runs a server process: its options, ports, background loops, logging and shutdown."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,7 @@ import signal
 import ssl
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry
@@ -20,6 +21,36 @@ log = logging.getLogger(__name__)
 RETRY_INTERVAL = 1.0
 # asyncio accepts this many at once, and a TLS handshake holds 100 KiB until it is done.
 BACKLOG = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    namespace: str
+    certificate_secret: str
+    bind: str | None
+    tls_port: int
+    http_port: int
+    paused: bool
+    default_annotations: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControllerOptions(Options):
+    opt_in: bool
+    pod_metrics: bool
+    resync_interval: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebhookOptions(Options):
+    admission_mode: str
+    external_certificate: bool
+    webhook_configuration: str
+    webhook_service: str
+    controller_service: str
+    controller_address: tuple[str, int] | None
+    tls_names: list[str]
+    drain_seconds: float
 
 
 class CannotListen(Exception):
@@ -58,7 +89,7 @@ def status_app(registry: CollectorRegistry, why_unready: Callable[[], str | None
 
 
 async def repeat(what: str, step: Callable[[], Awaitable[object]], interval: float) -> None:
-    """An API error brings the next try forward. Any other is a bug, and ends the process."""
+    """After an API error it retries sooner, with backoff. Any other error is a bug, and ends the process."""
     retry = RETRY_INTERVAL
     while True:
         try:

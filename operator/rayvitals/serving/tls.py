@@ -1,4 +1,4 @@
-"""The certificate that a process serves. It is swapped in the live context, with no restart."""
+"""The certificate that a process serves. A new one is loaded into the SSL context without a restart."""
 
 import asyncio
 import base64
@@ -27,13 +27,13 @@ class Identity:
         self.authority_id = ""
         self.loaded = asyncio.Event()
 
-    def adopt(self, files: dict[str, bytes]) -> None:
+    def load(self, files: dict[str, bytes]) -> None:
         if files == self.files:
             return
         authority_id = pki.authority_id(files[pki.CA_CERT])
         with tempfile.NamedTemporaryFile(buffering=0) as chain:  # the ssl module reads only from files
             chain.write(files[pki.CERT] + files[pki.KEY])
-            # A failed load leaves its context half changed, so a spare one goes first.
+            # A failed load leaves its context half changed, so try it on a throwaway context first.
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(chain.name)
             self.context.load_cert_chain(chain.name)
         self.files, self.authority_id = files, authority_id
@@ -43,10 +43,10 @@ class Identity:
         log.info("Serving a new certificate", extra={"ca": authority_id})
 
     async def follow(self, kube: Kube, namespace: str, secret_name: str) -> None:
-        """For a process that only reads the Secret. The webhook or cert-manager makes and mends it."""
+        """For a process that only reads the Secret. The webhook or cert-manager creates and repairs it."""
         files = files_of(await kube.get(resources.SECRETS, namespace, secret_name))
         try:
-            self.adopt(files)
+            self.load(files)
         except (KeyError, ValueError, ssl.SSLError):
             log.warning(
                 "The certificate Secret lacks a sound ca.crt, tls.crt or tls.key", extra={"secret": secret_name}

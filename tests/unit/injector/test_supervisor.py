@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from harness.loopback_pod import run_sidecar, stop_sidecar
-from rayvitals.serving import packing, pki
+from rayvitals.serving import pki, probe_code
 from sandbox import wait_for
 from support import specs
 
-CODE = packing.pack()
+CODE = probe_code.pack()
 PROBE_CONFIG = dataclasses.replace(
     specs.PROBE_CONFIG, probe_digest=CODE.digest, ca=pki.renewed({}, ["x"], datetime.now(UTC))[pki.CA_CERT].decode()
 )

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import rayvitals_probe
-from rayvitals.serving import packing
+from rayvitals.serving import probe_code
 
 SOURCES = sorted(Path(rayvitals_probe.__file__).parent.rglob("*.py"))
 
@@ -22,6 +22,6 @@ def test_it_parses_as_python_3_9_and_imports_only_the_standard_library():
 
 
 def test_the_archive_is_reproducible_and_many_versions_fit_one_config_map():
-    code = packing.pack()
-    assert code == packing.pack()
+    code = probe_code.pack()
+    assert code == probe_code.pack()
     assert len(code.archive) * 12 < 2**20

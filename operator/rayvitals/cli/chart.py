@@ -1,24 +1,22 @@
-"""The commands that run the operator's two processes."""
+"""The commands that the Helm chart runs: the operator's two processes, and its hooks."""
 
 import argparse
 import asyncio
+import contextlib
 import dataclasses
 import math
 import sys
 from collections.abc import Callable, Coroutine
-from typing import TypeVar
 
 from rayvitals.cli.exit_codes import ExitCode
+from rayvitals.model import policy
 from rayvitals.model.names import PREFIX
-from rayvitals.serving.options import ControllerOptions, Options, WebhookOptions
-
-SomeOptions = TypeVar("SomeOptions", bound=Options)
 
 
 def add_controller(parser: argparse.ArgumentParser) -> None:
-    _add_shared(parser, tls_purpose="the probes' reports")
+    _add_server_options(parser, tls_purpose="the probes' reports")
     parser.add_argument("--opt-in", action="store_true", help=f"cover only namespaces labelled {PREFIX}inject=true")
-    _add(parser, "--resync-interval", 120.0, "how often to check the watches against a full list", _seconds, "SECONDS")
+    _add(parser, "--resync-interval", 120.0, "how often to check the watches against a full list")
     parser.add_argument(
         "--no-pod-metrics", dest="pod_metrics", action="store_false", help="export no series for each pod"
     )
@@ -26,7 +24,7 @@ def add_controller(parser: argparse.ArgumentParser) -> None:
 
 
 def add_webhook(parser: argparse.ArgumentParser) -> None:
-    _add_shared(parser, tls_purpose="admission reviews")
+    _add_server_options(parser, tls_purpose="admission reviews")
     _add(parser, "--webhook-configuration", "rayvitals", "the two webhook configurations whose caBundle to keep")
     parser.add_argument(
         "--admission-mode",
@@ -36,7 +34,7 @@ def add_webhook(parser: argparse.ArgumentParser) -> None:
     )
     _add(parser, "--webhook-service", "rayvitals-webhook", "the webhook's Service")
     _add(parser, "--controller-service", "rayvitals-controller", "the Service that probes report to")
-    _add(parser, "--drain-seconds", 5.0, "how long to keep answering after SIGTERM", _seconds, "SECONDS")
+    _add(parser, "--drain-seconds", 5.0, "how long to keep answering after SIGTERM")
     parser.add_argument(
         "--controller-address", type=_address, metavar="HOST:PORT", help="where probes report, instead of the Service"
     )
@@ -52,11 +50,22 @@ def add_webhook(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=_run_webhook)
 
 
-def _add_shared(parser: argparse.ArgumentParser, tls_purpose: str) -> None:
+def add_cleanup(parser: argparse.ArgumentParser) -> None:
+    _add_hook_options(parser)
+    parser.set_defaults(run=_run_hook, hook="cleanup")
+
+
+def add_self_test(parser: argparse.ArgumentParser) -> None:
+    _add_hook_options(parser)
+    parser.add_argument("--opt-in", action="store_true", help="as the controller's")
+    parser.set_defaults(run=_run_hook, hook="self-test")
+
+
+def _add_server_options(parser: argparse.ArgumentParser, tls_purpose: str) -> None:
     _add(parser, "--namespace", "rayvitals", "the operator's own namespace")
     _add(parser, "--certificate-secret", "rayvitals-tls", "the Secret that holds the certificates")
-    _add(parser, "--tls-port", 8443, f"the port for {tls_purpose}", _port, "PORT")
-    _add(parser, "--http-port", 8080, "the port for /healthz, /readyz and /metrics", _port, "PORT")
+    _add(parser, "--tls-port", 8443, f"the port for {tls_purpose}")
+    _add(parser, "--http-port", 8080, "the port for /healthz, /readyz and /metrics")
     parser.add_argument("--bind", metavar="ADDRESS", help="the address to listen on (default: all)")
     parser.add_argument("--paused", action="store_true", help="idle the running probes, and inject no new ones")
     parser.add_argument(
@@ -71,14 +80,16 @@ def _add_shared(parser: argparse.ArgumentParser, tls_purpose: str) -> None:
     parser.add_argument("--log-level", choices=("debug", "info", "warning", "error"), default="info")
 
 
-def _add(
-    parser: argparse.ArgumentParser,
-    flag: str,
-    default: object,
-    purpose: str,
-    parse: Callable[[str], object] = str,
-    metavar: str = "NAME",
-) -> None:
+def _add_hook_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--namespace", default="rayvitals", help="the operator's own (default: rayvitals)")
+    parser.add_argument("--context", help="a context of the kubeconfig")
+
+
+def _add(parser: argparse.ArgumentParser, flag: str, default: str | int | float, purpose: str) -> None:
+    """The default's type says what the flag takes: a name, a port or seconds."""
+    types: dict[type, tuple[Callable[[str], object], str]]
+    types = {str: (str, "NAME"), int: (_port, "PORT"), float: (_seconds, "SECONDS")}
+    parse, metavar = types[type(default)]
     parser.add_argument(flag, default=default, type=parse, metavar=metavar, help=f"{purpose} (default: {default})")
 
 
@@ -89,13 +100,10 @@ def _port(text: str) -> int:
 
 
 def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
-    return seconds
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
 
 
 def _address(text: str) -> tuple[str, int]:
@@ -106,8 +114,6 @@ def _address(text: str) -> tuple[str, int]:
 
 
 def _default_annotation(text: str) -> tuple[str, str]:
-    from rayvitals.model import policy
-
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
@@ -121,30 +127,51 @@ def _default_annotation(text: str) -> tuple[str, str]:
 
 def _run_controller(arguments: argparse.Namespace) -> ExitCode:
     from rayvitals.controller.main import run
+    from rayvitals.serving.process import ControllerOptions
 
     return _serve(run, ControllerOptions, arguments)
 
 
 def _run_webhook(arguments: argparse.Namespace) -> ExitCode:
     from rayvitals.admission.main import run
+    from rayvitals.serving.process import WebhookOptions
 
     return _serve(run, WebhookOptions, arguments)
 
 
-def _serve(
-    run: Callable[[SomeOptions], Coroutine[object, object, None]],
-    kind: type[SomeOptions],
-    arguments: argparse.Namespace,
-) -> ExitCode:
+def _serve(run: Callable[..., Coroutine[object, object, None]], kind: type, arguments: argparse.Namespace) -> ExitCode:
     from rayvitals.kube.credentials import NoCredentials
     from rayvitals.serving import process
-    from rayvitals.serving.process import CannotListen
 
     process.configure_logging(arguments.log_level)
     values = {**vars(arguments), "default_annotations": dict(arguments.defaults)}
     try:
         asyncio.run(run(kind(**{field.name: values[field.name] for field in dataclasses.fields(kind)})))
-    except (NoCredentials, CannotListen) as error:
+    except (NoCredentials, process.CannotListen) as error:
         print(f"rayvitals: {error}", file=sys.stderr)
         return ExitCode.BAD_USAGE
     return ExitCode.OK
+
+
+def _run_hook(arguments: argparse.Namespace) -> ExitCode:
+    from rayvitals import hooks
+    from rayvitals.kube import client
+    from rayvitals.kube.credentials import NoCredentials
+
+    async def print_steps() -> ExitCode:
+        code = ExitCode.OK
+        async with client.connect(context=arguments.context) as kube:
+            if arguments.hook == "cleanup":
+                steps = hooks.cleanup(kube, arguments.namespace)
+            else:
+                steps = hooks.self_test(kube, arguments.namespace, opt_in=arguments.opt_in)
+            async for is_ok, what in steps:
+                print(f"{'ok' if is_ok else 'FAILED'}: {what}", flush=True)
+                code = code if is_ok else ExitCode.ERROR_FOUND
+        return code
+
+    try:
+        return asyncio.run(print_steps())
+    except (NoCredentials, client.ApiError) as error:
+        print(f"rayvitals: {error}", file=sys.stderr)
+        return ExitCode.COULD_NOT_TELL

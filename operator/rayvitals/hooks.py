@@ -1,0 +1,83 @@
+"""What the chart's hooks run. Each yields, for every step, whether it succeeded and a line to print."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable
+
+from rayvitals.kube import resources
+from rayvitals.kube.client import ApiError, Forbidden, Kube, NotFound
+from rayvitals.model import names, reasons
+from rayvitals.objects import clusters
+
+SHUTDOWN_TIMEOUT = 45.0
+# Only our webhook objects to this cluster: with a warning, or in enforce mode with a denial.
+INVALID_CLUSTER = {
+    "metadata": {
+        "name": "rayvitals-test",
+        "annotations": {names.PREFIX + "view": "?", names.INJECT: "true", names.PREFIX + "ignore": ""},
+    },
+    "spec": {"headGroupSpec": {"rayStartParams": {}, "template": {"spec": {"containers": [{"name": "ray"}]}}}},
+}
+
+
+async def cleanup(kube: Kube, namespace: str) -> AsyncIterator[tuple[bool, str]]:
+    """Removes what outlives the chart, except the certificate Secret: running probes trust only its CA."""
+    deadline = time.monotonic() + SHUTDOWN_TIMEOUT
+    while [pod async for pod in kube.each(resources.PODS, namespace, names.OPERATOR_PODS)]:
+        if time.monotonic() > deadline:
+            yield False, "the operator still has pods, and may put back what is removed"
+            break
+        await asyncio.sleep(1)
+    with contextlib.suppress(NotFound):  # KubeRay's CRDs may be gone too
+        async for cluster in kube.each(resources.RAY_CLUSTERS):
+            if clusters.ray_cluster(cluster).conditions:
+                metadata = {key: cluster["metadata"][key] for key in ("namespace", "name")}
+                fields = {"metadata": metadata, "status": {"conditions": []}}
+                removal = kube.apply(resources.RAY_CLUSTERS, fields, manager=names.FIELD_MANAGER, subresource="status")
+                yield await _remove("the conditions of {namespace}/{name}".format(**metadata), removal)
+    async for config_map in kube.each(resources.CONFIG_MAPS, name=names.PROBE_CONFIG_MAP):
+        metadata = config_map["metadata"]
+        if names.MANAGED_BY_US.items() <= metadata.get("labels", {}).items():
+            deletion = kube.delete(resources.CONFIG_MAPS, metadata["namespace"], metadata["name"])
+            yield await _remove("the ConfigMap {namespace}/{name}".format(**metadata), deletion)
+
+
+async def _remove(what: str, removal: Awaitable[object]) -> tuple[bool, str]:
+    try:
+        with contextlib.suppress(NotFound):
+            await removal
+    except ApiError as error:
+        return False, f"could not remove {what}: {error}"
+    return True, f"removed {what}"
+
+
+async def self_test(kube: Kube, namespace: str, *, opt_in: bool) -> AsyncIterator[tuple[bool, str]]:
+    """For `helm test`: both processes are ready, and the API server can reach the webhook."""
+    ready = {
+        pod["metadata"]["labels"]["app.kubernetes.io/component"]
+        async for pod in kube.each(resources.PODS, namespace, names.OPERATOR_PODS)
+        if any(each["type"] == "Ready" and each["status"] == "True" for each in pod["status"].get("conditions", ()))
+    }
+    for component in ("controller", "webhook"):
+        yield component in ready, f"the {component} has {'a' if component in ready else 'no'} ready pod"
+    label = (await kube.get(resources.NAMESPACES, None, namespace))["metadata"].get("labels", {}).get(names.INJECT)
+    if not await kube.serves(resources.RAY_CLUSTERS):
+        yield True, "the webhook was not tried, since KubeRay's CRDs are not installed"
+    elif not clusters.namespace_is_covered(label, opt_in=opt_in):
+        yield True, f"the webhook was not tried, since the namespace {namespace} is not covered"
+    else:
+        yield await _try_webhook(kube, namespace)
+
+
+async def _try_webhook(kube: Kube, namespace: str) -> tuple[bool, str]:
+    try:
+        response = " ".join(await kube.dry_run_create(resources.RAY_CLUSTERS, namespace, INVALID_CLUSTER))
+    except Forbidden as denial:
+        response = str(denial)
+        if reasons.INVALID_ANNOTATION.name not in response:
+            raise
+    if reasons.INVALID_ANNOTATION.name in response:
+        return True, "the API server reaches the webhook"
+    fix = "allow it TCP 8443 of the webhook's pods"
+    return False, f"the API server does not reach the webhook, so pods get no probe: {fix}"

@@ -1,1 +1,0 @@
-"""What the chart's hooks run."""
