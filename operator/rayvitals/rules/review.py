@@ -7,18 +7,7 @@ from rayvitals.model import reasons
 from rayvitals.model.base import Json
 from rayvitals.model.conditions import Severity
 from rayvitals.model.finding import Finding
-from rayvitals.rules import (
-    directories,
-    memory,
-    network,
-    own_annotations,
-    ports,
-    refusals,
-    start_params,
-    storage,
-    structure,
-    versions,
-)
+from rayvitals.rules import annotations, memory, network, ports, refusals, start_params, storage, structure, versions
 from rayvitals.rules.subject import Namespace, Subject
 
 RULES = (
@@ -29,11 +18,11 @@ RULES = (
     ports.check,
     ports.check_head_service,
     memory.check,
-    directories.check,
+    storage.check_directories,
     network.check,
     network.check_egress,
     storage.check,
-    own_annotations.check,
+    annotations.check,
 )
 MAX_FINDINGS_PER_RULE = 1000
 
@@ -65,11 +54,9 @@ def condensed(findings: list[Finding]) -> list[Finding]:
         is_folded = finding.severity is Severity.WARNING or finding.reason == reasons.NO_AUTH_TOKEN
         key = finding.reason.name, finding.severity, finding.detail, finding.fix
         alike.setdefault(key if is_folded else finding, []).append(finding)
-    return [
-        first.model_copy(update={"detail": f"{first.detail} (here and in {_places(len(rest))})"}) if rest else first
-        for first, *rest in alike.values()
-    ]
+    return [_fold(first, len(rest)) if rest else first for first, *rest in alike.values()]
 
 
-def _places(count: int) -> str:
-    return "1 more place" if count == 1 else f"{count} more places"
+def _fold(finding: Finding, others: int) -> Finding:
+    places = "1 more place" if others == 1 else f"{others} more places"
+    return finding.model_copy(update={"detail": f"{finding.detail} (here and in {places})"})

@@ -15,8 +15,9 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
+CA_NAME = "CN=rayvitals CA"
 CA_LIFETIME = timedelta(days=3650)
 SERVER_LIFETIME = timedelta(days=90)
 CLOCK_SKEW = timedelta(hours=1)
@@ -101,7 +102,7 @@ def _new_key() -> ec.EllipticCurvePrivateKey:
 
 def _builder(name: str, key: ec.EllipticCurvePrivateKey, now: datetime, life: timedelta) -> x509.CertificateBuilder:
     return x509.CertificateBuilder(
-        subject_name=_common_name(name),
+        subject_name=x509.Name.from_rfc4514_string(name),
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),
         not_valid_before=now - CLOCK_SKEW,
@@ -109,12 +110,7 @@ def _builder(name: str, key: ec.EllipticCurvePrivateKey, now: datetime, life: ti
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
 
-def _common_name(name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
-
-
 def _new_ca(key: ec.EllipticCurvePrivateKey, now: datetime) -> Pair:
-    name = "rayvitals CA"
     signs_certificates = x509.KeyUsage(
         digital_signature=False,
         content_commitment=False,
@@ -127,8 +123,8 @@ def _new_ca(key: ec.EllipticCurvePrivateKey, now: datetime) -> Pair:
         decipher_only=False,
     )
     certificate = (
-        _builder(name, key, now, CA_LIFETIME)
-        .issuer_name(_common_name(name))
+        _builder(CA_NAME, key, now, CA_LIFETIME)
+        .issuer_name(x509.Name.from_rfc4514_string(CA_NAME))
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
         .sign(key, hashes.SHA256())
@@ -139,7 +135,7 @@ def _new_ca(key: ec.EllipticCurvePrivateKey, now: datetime) -> Pair:
 def _new_server(ca: Pair, names: list[x509.GeneralName], now: datetime) -> Pair:
     key = _new_key()
     certificate = (
-        _builder("rayvitals", key, now, SERVER_LIFETIME)
+        _builder("CN=rayvitals", key, now, SERVER_LIFETIME)
         .issuer_name(ca.certificate.subject)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(ca.key.public_key()), critical=False)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)

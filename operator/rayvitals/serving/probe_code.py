@@ -5,8 +5,8 @@ import hashlib
 import importlib.resources
 import io
 import zipfile
-from collections.abc import Iterable, Iterator
-from importlib.resources.abc import Traversable
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from rayvitals.kube import resources
@@ -23,17 +23,10 @@ class ProbeCode(NamedTuple):
     digest: str
 
 
-def _sources(folder: Traversable, path: str) -> Iterator[tuple[str, bytes]]:
-    for entry in folder.iterdir():
-        if entry.is_dir():
-            yield from _sources(entry, f"{path}/{entry.name}")
-        elif entry.name.endswith(".py"):
-            yield f"{path}/{entry.name}", entry.read_bytes()
-
-
 def pack() -> ProbeCode:
     """The same sources always give the same bytes, so both processes compute the same digest."""
-    sources = dict(_sources(importlib.resources.files(PACKAGE), PACKAGE))
+    package = Path(str(importlib.resources.files(PACKAGE)))
+    sources = {file.relative_to(package.parent).as_posix(): file.read_bytes() for file in package.rglob("*.py")}
     sources["__main__.py"] = f"from {PACKAGE}.main import main\nmain()\n".encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
