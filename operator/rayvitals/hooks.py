@@ -5,9 +5,10 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable
 
+from rayvitals.checks.spec import reasons
 from rayvitals.kube import resources
 from rayvitals.kube.client import ApiError, Forbidden, Kube, NotFound
-from rayvitals.model import names, reasons
+from rayvitals.model import names
 from rayvitals.objects import clusters
 
 SHUTDOWN_TIMEOUT = 45.0

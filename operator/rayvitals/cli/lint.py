@@ -11,7 +11,7 @@ from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.manifests import Manifest, Unreadable, read
 from rayvitals.model import text
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Severity
+from rayvitals.model.conditions import Paint, Severity
 from rayvitals.model.finding import Finding
 from rayvitals.objects.netpolicy import NetworkPolicy
 from rayvitals.rules import review
@@ -93,7 +93,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number or 'no'} {noun}{'s' * (number != 1)}"
 
 
-def _as_text(results: list[Result], paint: terminal.Paint) -> str:
+def _as_text(results: list[Result], paint: Paint) -> str:
     lines = []
     for manifest, findings in results:
         kind, _, name = _identity(manifest)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Hashable, Iterator
 
-from rayvitals.model import addresses, names, reasons
+from rayvitals.checks.spec import reasons
+from rayvitals.model import addresses, names
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
 from rayvitals.rules.fields import Field

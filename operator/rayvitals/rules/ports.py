@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from rayvitals.model import reasons
+from rayvitals.checks.spec import reasons
 from rayvitals.model.finding import Finding
 from rayvitals.rules import ray_start
 from rayvitals.rules.fields import Field

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rayvitals.model import locations, names, reasons
+from rayvitals.checks.spec import reasons
+from rayvitals.model import locations, names
 from rayvitals.model.finding import Finding
 from rayvitals.model.paths import is_within
 from rayvitals.model.text import few, nearest
