@@ -26,7 +26,7 @@ from rayvitals.model.timing import REPORT_LIFETIME
 from rayvitals.objects import clusters
 from rayvitals.objects.clusters import RayCluster
 from rayvitals.serving import telemetry
-from rayvitals.serving.options import ControllerOptions
+from rayvitals.serving.process import ControllerOptions
 from rayvitals.serving.tls import Identity
 
 log = logging.getLogger(__name__)
