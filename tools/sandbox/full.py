@@ -58,21 +58,24 @@ class Sandbox(Cluster):
     def nodes(self):
         return list(self._nodes)
 
-    def load_operator_image(self):
-        """Build it from the working tree, load it in every node, and return its name."""
+    def load_operator_image(self, tree=REPOSITORY):
+        """Build it from a source tree, load it in every node, and return its name."""
         self._progress("Building and loading the operator's image")
-        return self._inside(*python_module("operator_image")).splitlines()[-1]
+        return self._inside(*python_module("operator_image", tree)).splitlines()[-1]
 
-    def install_chart(self, *helm_args):
-        repository, _, tag = self.load_operator_image().partition(":")
+    def install_chart(self, *helm_args, tree=REPOSITORY, namespace="rayvitals"):
+        """Install, or upgrade to, a source tree's chart and image. Return the image's name."""
+        image = self.load_operator_image(tree)
+        repository, _, tag = image.partition(":")
         self._progress("Installing the chart")
         self.helm(
-            "upgrade", "--install", "rayvitals", REPOSITORY / "helm" / "rayvitals",
-            "--namespace=rayvitals", "--create-namespace", "--wait",
+            "upgrade", "--install", "rayvitals", tree / "helm" / "rayvitals",
+            f"--namespace={namespace}", "--create-namespace", "--wait",
             f"--set=image.repository={repository}", f"--set-string=image.tag={tag}",
             # All pods share this machine's cores, and a starved webhook lets pods in without the probe.
             "--set=webhook.resources.requests.cpu=250m", *helm_args,
         )  # fmt: skip
+        return image
 
     def publish_ray_variant(self, tag, node, marker):
         """Put the Ray image on one node under a tag or a whole name, and return the whole name.

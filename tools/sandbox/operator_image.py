@@ -1,9 +1,12 @@
-"""Build the operator's image from the working tree, load it in every node, and print its name.
+"""Build the operator's image from a source tree, load it in every node, and print its name.
 
-It runs inside the sandbox: once at the start, to get ahead, and again for each install of the chart.
+It runs inside the sandbox: once at the start, to get ahead, and again for each install of the chart. The tree is
+the working tree, unless an argument names another.
 """
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from sandbox.builder import Builder, on_base
 from sandbox.cache import cached, locked
@@ -14,32 +17,37 @@ from sandbox.waiting import wait_for
 from sandbox.wheels import operator_wheels
 
 
-def main():
+def main(tree=REPOSITORY):
     builder = Builder(progress=print)
     with locked("operator"):
-        folder = cached("operator-image", [builder.base_id, *_sources()], lambda new: _build(builder, new))
+        folder = cached(_cache_name(tree), [builder.base_id, *_sources(tree)], lambda new: _build(builder, tree, new))
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda node: _load(node, folder), existing_nodes()))
     print(_image(folder))
+
+
+def _cache_name(tree):
+    """The cache keeps one folder under each name, and another tree must not evict the working tree's."""
+    return "operator-image" if tree == REPOSITORY else f"operator-image-{tree.name}"
 
 
 def _image(folder):
     return f"localhost/rayvitals:{folder.name}"
 
 
-def _sources():
+def _sources(tree):
     """The name and content of each file in the build context, which .dockerignore lists by `!` lines."""
-    lines = (REPOSITORY / ".dockerignore").read_text().splitlines()
+    lines = (tree / ".dockerignore").read_text().splitlines()
     for name in ["Dockerfile", *(line[1:] for line in lines if line.startswith("!"))]:
-        for path in sorted([REPOSITORY / name, *(REPOSITORY / name).rglob("*")]):
+        for path in sorted([tree / name, *(tree / name).rglob("*")]):
             if path.is_file() and "__pycache__" not in path.parts:
-                yield from (str(path.relative_to(REPOSITORY)), path)
+                yield from (str(path.relative_to(tree)), path)
 
 
-def _build(builder, folder):
-    flags = ("--layers", *on_base(operator_wheels()))  # cached layers keep the dependencies
+def _build(builder, tree, folder):
+    flags = ("--layers", *on_base(operator_wheels(tree)))  # cached layers keep the dependencies
     with builder.replacing_cached_layers():
-        builder.build_archive(folder / "image.tar", _image(folder), REPOSITORY / "Dockerfile", REPOSITORY, *flags)
+        builder.build_archive(folder / "image.tar", _image(folder), tree / "Dockerfile", tree, *flags)
 
 
 def _load(node, folder):
@@ -49,4 +57,4 @@ def _load(node, folder):
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(Path, sys.argv[1:]))

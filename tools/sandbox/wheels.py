@@ -15,10 +15,17 @@ def ray_wheels():
     return _download("ray-wheels", RAY_REQUIREMENTS.split())
 
 
-def operator_wheels():
-    pinned = (REPOSITORY / "requirements" / "runtime.txt").read_text().splitlines()
-    backend = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["build-system"]["requires"]
-    return _download("operator-wheels", [*pinned, *backend])
+def operator_wheels(tree=REPOSITORY):
+    """A tree that needs the working tree's wheels shares their folder, and so the image layer made from it."""
+    requirements = _operator_requirements(tree)
+    is_shared = requirements == _operator_requirements(REPOSITORY)
+    return _download("operator-wheels" if is_shared else f"operator-wheels-{tree.name}", requirements)
+
+
+def _operator_requirements(tree):
+    pinned = (tree / "requirements" / "runtime.txt").read_text().splitlines()
+    backend = tomllib.loads((tree / "pyproject.toml").read_text())["build-system"]["requires"]
+    return [*pinned, *backend]
 
 
 def _download(name, requirements):
