@@ -8,23 +8,14 @@ from rayvitals.checks.code.sections import CODE, Code, Tree
 from rayvitals.checks.code.versions import Checkout
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check, PlanPart
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import Fault
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Reason as Reason
 from rayvitals.model.finding import Finding
 from rayvitals.model.paths import is_within
 from rayvitals.model.reasons import NOT_CONFIGURED, NOT_OBSERVED, VOLUME_NOT_VISIBLE
 from rayvitals.model.text import few
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
 from rayvitals.model.timing import RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
 

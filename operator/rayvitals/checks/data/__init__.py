@@ -4,27 +4,15 @@ from collections.abc import Iterator
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import PlanPart as PlanPart
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.data import outcomes, reasons, sharing
 from rayvitals.checks.data.planner import DataPlanner, PodResult, results_for
 from rayvitals.checks.data.sections import DATA
 from rayvitals.model import locations
-from rayvitals.model.base import Json as Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
 from rayvitals.model.reasons import NOT_CONFIGURED
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
 from rayvitals.model.timing import RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
-from rayvitals.objects.pods import Member as Member
-from rayvitals.protocol.report import Report as Report
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:

@@ -7,22 +7,12 @@ from typing import NamedTuple
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import PlanPart as PlanPart
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.packages import reasons, requirements, versions
 from rayvitals.checks.packages.sections import INVENTORY
 from rayvitals.model.base import Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import NAMED, few
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
-from rayvitals.model.timing import RAY_START as RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
 

@@ -5,24 +5,14 @@ from typing import NamedTuple
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import PlanPart as PlanPart
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import Fault
 from rayvitals.checks.processes import crashes, limits, pending, reasons
 from rayvitals.checks.processes.sections import LIMITS, Limits
-from rayvitals.model.base import Json as Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
 from rayvitals.model.timing import FIRST_REPORT, RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.report import Report as Report
 
 LONGEST_BACK_OFF = 300.0  # the kubelet's
 

@@ -6,9 +6,6 @@ from collections.abc import Iterable, Iterator
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import PlanPart as PlanPart
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState, Departed
 from rayvitals.checks.common.wording import Fault
 from rayvitals.checks.scratch import gauges, reasons, shortages
@@ -18,13 +15,6 @@ from rayvitals.model.base import Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import NOT_OBSERVED, VOLUME_NOT_VISIBLE
 from rayvitals.model.text import few
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
-from rayvitals.model.timing import RAY_START as RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
 from rayvitals.objects.storage import LAYER
 from rayvitals.protocol.report import DEFAULT_TEMP_DIR, Report

@@ -3,25 +3,12 @@
 from collections.abc import Iterator
 
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import PlanPart as PlanPart
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.spec import reasons
 from rayvitals.model import names
-from rayvitals.model.base import Json as Json
-from rayvitals.model.conditions import Condition as Condition
 from rayvitals.model.conditions import Status
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import SPEC
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
-from rayvitals.model.timing import RAY_START as RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
-from rayvitals.protocol.report import Report as Report
 
 # These are about what the spec does not say, which an image, an operator's defaults or a webhook may supply.
 SETTLED_BY_A_READY_HEAD = (reasons.NO_AUTH_TOKEN, reasons.IMAGE_LACKS_TOOL)
