@@ -1,1 +1,1 @@
-"""What runs in a Ray pod. Standard library only, Python 3.9 and later. It observes and holds no opinion."""
+"""The probe, which runs in a Ray pod. It reports facts and judges nothing. Standard library of Python 3.9 only."""

@@ -1,6 +1,6 @@
-"""Runs a long walk in a paced child process, while its check goes on with its rounds.
+"""Runs a long directory walk in a CPU-throttled child process, while its check goes on with its rounds.
 
-In a thread, the walk would hold the interpreter's lock against the network checks, and a dead mount would keep it.
+In a thread, the walk would compete with the network checks for the GIL, and a dead mount would hang it for good.
 """
 
 from __future__ import annotations
@@ -16,19 +16,19 @@ from typing import Any, Callable
 from rayvitals_probe.isolation import NoResult, fork
 
 STALL = 30.0
-PATIENCE = 1.5  # most walks end within this, and so within their round
+PATIENCE = 1.5  # how long `result` waits; most walks end within this, and so within their round
 MAX_SHARE = 0.5  # of a core
 PERIOD = 0.1  # over which the kernel enforces a CPU limit
-WAITING_COST = 0.01  # in seconds of CPU: a slow walk may be keeping a file server busy
+WAITING_COST = 0.01  # CPU seconds charged per second of waiting: a slow walk may be keeping a file server busy
 ALIVE, DONE = b".", b"!"
 CPU_LIMITS = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 
-# Called by the work at each small step.
+# The work calls this at each small step, so that it can be throttled.
 Tick = Callable[[], None]
 
 
 def _cpu_share() -> float:
-    """At its limit the whole container is throttled, the network checks too. So a walk takes half of it."""
+    """The cores that a walk may use: half the CPU limit, since reaching it would throttle the network checks too."""
     for path in CPU_LIMITS:
         with contextlib.suppress(OSError, ValueError), open(path) as file:
             microseconds = int(file.read().split()[0])
@@ -64,7 +64,7 @@ def _run(work: Callable[[Tick], Any], pipe: int) -> None:
 
 
 class BackgroundTask:
-    """One child at a time."""
+    """Runs one child process at a time."""
 
     def __init__(self, stall: float = STALL) -> None:
         self._stall = stall
@@ -80,7 +80,7 @@ class BackgroundTask:
         return self._pipe is not None
 
     def has_rested(self, seconds: float, times_its_cost: float) -> bool:
-        """A large tree is walked less often, so that the CPU it takes does not grow with it."""
+        """Whether to run again. The wait grows with the last run's cost, so a large tree takes no more CPU overall."""
         return time.monotonic() - self._ended >= max(seconds, self._cost * times_its_cost)
 
     def start(self, work: Callable[[Tick], Any]) -> None:
@@ -99,7 +99,7 @@ class BackgroundTask:
                 time.sleep(0.01)
 
     def result(self) -> Any:
-        """None while the work goes on."""
+        """Waits briefly for the result. Returns None if the work is still running."""
         give_up = time.monotonic() + PATIENCE
         while self._pipe is not None and select.select([self._pipe], [], [], max(0.0, give_up - time.monotonic()))[0]:
             chunk = os.read(self._pipe, 64 * 1024)

@@ -14,7 +14,7 @@ from rayvitals_probe.settings import Json, Settings
 PATH = "/v1/reports"
 CONNECT_TIMEOUT = 3.0
 REPLY_TIMEOUT = 10.0
-MAX_ROUND_TRIP = 1.0  # a slower one says too little about the clocks
+MAX_ROUND_TRIP = 1.0  # a slower exchange is too imprecise to compare clocks
 MAX_REPLY = 256 * 1024
 
 
@@ -59,7 +59,7 @@ class Channel:
             self.clock_offset = round((sent + received) / 2 - theirs, 1)
 
     def _connect(self) -> ssl.SSLSocket:
-        """The Service's address works when DNS is broken; its name, after a reinstall gave it a new address."""
+        """Tries each host. The Service's IP works when DNS is broken, and its name after a reinstall changed the IP."""
         settings, failures = self._settings, []
         for host in settings.controller_hosts:
             try:

@@ -17,7 +17,7 @@ class NoResult(Exception):
 
 
 class Isolator:
-    """A forked child inherits the probe's memory cap."""
+    """Runs a function in a forked child, which inherits the probe's memory cap."""
 
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
@@ -58,7 +58,7 @@ def _answer(work: Callable[[], Any], pipe: int) -> None:
 
 
 def fork(child: Callable[[int], None]) -> tuple[int, int]:
-    """The child gets one end of a pipe. Returns its pid and the other end."""
+    """Runs `child` in a forked process with the write end of a pipe. Returns the pid and the read end."""
     reader, writer = os.pipe()
     try:
         pid = os.fork()

@@ -40,7 +40,7 @@ class Listener:
                 self._drop(client)
 
     def close(self) -> None:
-        """From another thread."""
+        """Stops `serve`, from another thread."""
         self._is_open = False
         with contextlib.suppress(OSError):
             self._server.shutdown(socket.SHUT_RDWR)  # wakes the selector
@@ -82,7 +82,7 @@ class WorkerPortListeners:
         return sorted(listener.port for listener in self._listeners.values())
 
     def follow(self, wanted: tuple[tuple[int, ...], ...]) -> None:
-        """Holds the first free port of each list. Pods on a node's own network compete for them."""
+        """Listens on the first free port of each list. There are several because hostNetwork pods compete for them."""
         for candidates in self._listeners.keys() - wanted:
             self._listeners.pop(candidates).close()
         for candidates in set(wanted) - self._listeners.keys():

@@ -21,7 +21,7 @@ THREAD_STACK = 256 * 1024  # stacks count towards the cap, and the default is 8 
 
 
 def cap_memory(cap: int) -> None:
-    """On cgroup v2 the kernel's OOM kill takes the supervisor too, and that makes the pod unready."""
+    """Sets an rlimit to avoid an OOM kill, which on cgroup v2 takes the supervisor too and makes the pod unready."""
     threading.stack_size(THREAD_STACK)
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     resource.setrlimit(resource.RLIMIT_DATA, (cap if hard == resource.RLIM_INFINITY else min(cap, hard), hard))
@@ -45,7 +45,7 @@ def repeat(shared: SharedState, observer: Observer, interval: float) -> None:
 
 
 def exit_for_restart(failure: threading.ExceptHookArgs) -> None:
-    """Without one of its threads the probe would mislead, so the supervisor starts a whole one again."""
+    """Exits when a thread dies, so that the supervisor restarts the probe. Its reports would otherwise mislead."""
     try:
         log.on_change("probe", f"restarting: {failure.exc_value!r}")
     finally:

@@ -17,7 +17,7 @@ MAX_AGE = 45.0
 
 class Observation(NamedTuple):
     facts: Any
-    # One line that changes only when something worth a report of its own did. It is also what is logged.
+    # One line, which is logged. A change in it sends a report at once, so it leaves out minor changes.
     summary: str
 
 
@@ -36,7 +36,7 @@ class Observer(NamedTuple):
     min_interval: float = 0.0  # between rounds, where the usual pace would be too quick
     # The rest is for `rayvitals check`.
     runs_on_caller: bool = False
-    idle_summary: str | None = None  # what it says once it has removed all that it wrote
+    idle_summary: str | None = None  # its summary once it has deleted every file that it wrote
 
     def part_of(self, plan: Json) -> Any:
         return self.plan(**{key: _hashable(plan[key]) for key in self.plan._fields if key in plan})
@@ -53,7 +53,7 @@ class Pod(NamedTuple):
     reserved_ports: Container[int]
 
     def in_ray(self, observe: Callable[[View, Any], Observation]) -> Callable[[Any], Observation]:
-        """For an observer that looks into the Ray container."""
+        """Wraps an observer to give it a view of the Ray container, and to drop its result if the container ends."""
 
         def with_view(plan: Any) -> Observation:
             view = self.find_view()

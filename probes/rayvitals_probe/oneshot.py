@@ -39,7 +39,7 @@ class Pipe:
         if not line:
             raise EOFError
         plan: Json = json.loads(line)
-        # A plan can only be late, so the least delay is nearest to the clocks' difference.
+        # Transit only adds delay, so the smallest difference is the best estimate of the clock offset.
         self._delays.append(time.time() - plan.pop("time"))
         self.clock_offset = round(min(self._delays), 1) if len(self._delays) >= CLOCK_SAMPLES else None
         return plan

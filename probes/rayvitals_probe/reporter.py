@@ -16,9 +16,9 @@ from rayvitals_probe.settings import Json
 PROTOCOL = 1
 INTERVAL = 10.0
 MIN_INTERVAL = 1.0
-# A peer's address goes to another pod once the peer is gone, and a stray connect can break NCCL's start-up.
+# A plan expires because a deleted peer's address is reused, and a stray connection can break NCCL's start-up.
 PLAN_LIFETIME = 30.0
-# Then rayvitals has probably been uninstalled. Until then, the log may help to find out why reports fail.
+# After this long without the controller, rayvitals was probably uninstalled. Until then, the log helps debugging.
 GIVE_UP = 600.0
 QUIET_INTERVAL = 30.0
 

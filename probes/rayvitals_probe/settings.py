@@ -1,4 +1,4 @@
-"""What the injector pinned in the pod spec."""
+"""The settings that the injector puts in the sidecar's environment."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ import socket
 import struct
 from collections.abc import Container, Sequence
 
-ANY_PORT = (0,) * 50  # that many draws
+ANY_PORT = (0,) * 50  # port 0 asks the kernel for any port; try that up to 50 times
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 # Where clouds serve instance credentials. The policy refuses such addresses, but a name may lead to one.
 FORBIDDEN = ("169.254.", "::ffff:169.254.", "fe8", "fe9", "fea", "feb", "fd00:ec2:", "100.100.100.200")
@@ -37,7 +37,7 @@ def _bound(family: socket.AddressFamily, candidates: Sequence[int], reserved: Co
 
 
 def listening(candidates: Sequence[int], reserved: Container[int]) -> socket.socket:
-    """On the first candidate that is free, and for both address families where there are two."""
+    """Listens on the first free candidate port, over both IPv4 and IPv6 where the host has them."""
     sock = _bound(socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET, candidates, reserved)
     sock.listen()
     return sock

@@ -1,1 +1,1 @@
-"""One judge for each condition: a pure function from a cluster's state to findings."""
+"""The checks. Each has a judge: a pure function from a cluster's state to findings."""

@@ -14,7 +14,7 @@ from rayvitals.model.timing import Debounce
 
 
 def judge_cluster(state: ClusterState, on_error: OnError = reraise) -> list[Verdict]:
-    """Healthy comes first."""
+    """Returns a verdict for each condition, with Healthy first."""
     found: dict[Condition, list[Finding]] = {}
     for check in CHECKS:
         if state.on_kubernetes or check.needs == "probes":
@@ -31,13 +31,13 @@ def judge_cluster(state: ClusterState, on_error: OnError = reraise) -> list[Verd
 
 
 def internal_error(subject: str, error: Exception) -> Finding:
-    """Only the exception's class is told: its words may quote a report, or change each time."""
+    """The finding for a bug. It names only the exception's class, whose text may quote a report or keep changing."""
     detail = f"{subject} could not be judged, because of a bug in rayvitals ({type(error).__name__})"
     return Finding.of(reasons.INTERNAL_ERROR, detail)
 
 
 def _findings(state: ClusterState, check: Check) -> list[Finding]:
-    if check.needs == "spec":  # it may be why there is no pod
+    if check.needs == "spec":  # the spec may be the reason why there is no pod
         return list(check.judge(state))
     if state.suspended:
         return [Finding.of(reasons.SUSPENDED)]
@@ -46,9 +46,9 @@ def _findings(state: ClusterState, check: Check) -> list[Finding]:
         return [Finding.of(reasons.PROBES_PAUSED), *(f for f in from_the_api if f.severity.is_fault)]
     explained, unread = unobserved.unread(state, check)
     findings = list(dict.fromkeys(check.judge(dataclasses.replace(state, explained=explained) if explained else state)))
-    # A check with nothing to do misses no pod. Only a judge that is told of no explanation shows whether it would.
+    # A check that is not configured needs no pod. Only judging again, without `explained`, shows whether it is.
     if unread and any(finding.reason is not reasons.NOT_CONFIGURED for finding in check.judge(state)):
-        # What lasts leads, so that a condition's reason does not change whenever a worker starts.
+        # Lasting reasons come first, so that a condition's reason does not change whenever a worker starts.
         findings = sorted([*findings, *unread], key=lambda f: f.reason in reasons.TRANSIENT)
     if state.head is None:
         return [Finding.of(reasons.NO_HEAD), *findings]
@@ -89,7 +89,7 @@ def with_summary(state: ClusterState, verdicts: list[Verdict]) -> list[Verdict]:
 
 
 class Debouncer:
-    """One for each cluster. For the checks that ask for it, it delays a change from one False to another."""
+    """Delays a new message on a condition that stays False, for checks that set `debounce`. One per cluster."""
 
     def __init__(self) -> None:
         self._told: dict[Condition, Debounce[Verdict]] = {}

@@ -1,4 +1,4 @@
-"""A diagnosis for people and for scripts. Pure."""
+"""Formats verdicts as text and as JSON. No I/O."""
 
 import textwrap
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ def as_text(title: str, verdicts: list[Verdict], paint: Paint, width: int) -> st
         lines.append(
             f"{paint(MARKS[worst.severity], worst.severity)} {verdict.condition:<{NAME_WIDTH}}  {worst.reason.name}"
         )
-        # One cause, such as a suspension, often stands on every condition.
+        # One finding, such as Suspended, is often on every condition. It is explained once.
         for finding in (each for each in concerns(verdict) if each not in told):
             lines += _explained(finding, width, is_first=finding is worst)
             told.add(finding)

@@ -1,1 +1,1 @@
-"""The controller: it watches, takes reports, judges, and tells."""
+"""The controller: it watches the API, receives reports, runs the checks, and writes conditions."""

@@ -1,4 +1,4 @@
-"""Tells which pod a token belongs to. What is plainly wrong is refused without troubling the API server."""
+"""Authenticates a probe's token with a TokenReview. A plainly invalid one is refused without calling the API."""
 
 import asyncio
 import base64
@@ -16,13 +16,13 @@ from rayvitals.model import names
 
 MAX_TOKEN_LENGTH = 4096
 MAX_TOKENS = 50_000
-# A token dies with its pod, and that is checked on every request. This bounds a deleted service account's life.
+# Every request checks that the pod exists. This limits how long a deleted service account's token still works.
 REVIEW_LIFETIME = 600
 TOKEN_LIFETIME = 3600
 REVIEWS_PER_SECOND = 200
 # After a restart every pod asks at once. Unbounded, they would hold up every other call to the API.
 PARALLEL_REVIEWS = 48
-PATIENCE = 5  # a probe waits for twice as long
+PATIENCE = 5  # seconds; a probe's own timeout is twice this
 PAUSE_AFTER_FORGERY = 2
 
 POD_UID = "authentication.kubernetes.io/pod-uid"
@@ -37,7 +37,7 @@ class TooManyReviews(Exception):
 
 
 def claimed_pod(token: str, now: float) -> str:
-    """Reads the claims without checking the signature, so it can only ever refuse."""
+    """Returns the pod uid that the token claims. The signature is not checked, so this alone must admit nobody."""
     try:
         payload = token.split(".")[1] if len(token) <= MAX_TOKEN_LENGTH else ""
         claims = json.loads(base64.urlsafe_b64decode(payload + "=="))

@@ -1,4 +1,4 @@
-"""Moves a pod's timestamps to the controller's clock. Some are by the control plane's clock, and some by its node's."""
+"""Converts a pod's timestamps, which the control plane and its node wrote, to the controller's clock."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -11,13 +11,13 @@ from rayvitals.objects.pods import Member
 
 @dataclass(slots=True)
 class PodClock:
-    """One for each pod."""
+    """Remembers how one pod's timestamps were converted, so that each is converted only once."""
 
     api_behind: float  # how far the API server's clock is behind ours
     _node_times: dict[float, float] = field(default_factory=dict)
 
     def localise(self, member: Member, pod: Json, now: float, *, is_live: bool) -> Member:
-        """`is_live` says that this is a change which the watch has just seen, and not an item of a list."""
+        """Converts the member's times. `is_live` means that a watch just saw this change, as opposed to a list."""
         status = PodStatus(pod)
         behind = None if is_live else self.api_behind + _node_behind_api(status)
         self._node_times = timing.localise(status.node_timestamps(), self._node_times, now, behind)
@@ -26,7 +26,7 @@ class PodClock:
             return None if stamp is None else self._node_times[stamp]
 
         health, end, obstacle = member.health, member.health.last_exit, member.health.obstacle
-        if end:  # one that never ran is dated by the pod's creation
+        if end:  # for a container that never ran, `at` is the pod's creation, by the API server's clock
             end = end._replace(
                 at=self._node_times.get(end.at, end.at + self.api_behind), rerun_since=local(end.rerun_since)
             )
@@ -43,7 +43,7 @@ class PodClock:
 
 
 def _node_behind_api(status: PodStatus) -> float:
-    """A kubelet cannot take a pod before it is scheduled. It can take it late, so a later start proves nothing."""
+    """How far the node's clock is behind. Only a start before scheduling shows that: a late one may just be slow."""
     scheduled = seconds(status.condition("PodScheduled").get("lastTransitionTime"))
     taken = seconds(status.status.get("startTime"))
     return max(0.0, scheduled - taken) if scheduled and taken else 0.0

@@ -14,7 +14,7 @@ MAX_EVENT_MESSAGE = 1024
 
 
 def _timestamp(now: float) -> str:
-    """Whole seconds: KubeRay would round a finer one, and so take the field over."""
+    """Formats to whole seconds. KubeRay would round a finer time, and so become the field's manager."""
     return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -52,7 +52,7 @@ def differ(cluster: RayCluster, conditions: list[Json]) -> bool:
 
 
 def transitions(cluster: RayCluster, verdicts: list[Verdict]) -> list[Verdict]:
-    """Those whose status changes, or whose reason does while it is known. An absent condition is Unknown."""
+    """The verdicts that get an Event: a new status, or a new reason while not Unknown. An absent one is Unknown."""
     stored = _by_type(cluster.conditions)
 
     def has_changed(verdict: Verdict) -> bool:

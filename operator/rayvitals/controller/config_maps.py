@@ -1,4 +1,4 @@
-"""Mends the probe's ConfigMap, and drops the versions that no pod uses any more."""
+"""Reconciles the probe's ConfigMap in each namespace, and removes the versions that no pod uses."""
 
 import logging
 import time

@@ -32,7 +32,7 @@ from rayvitals.serving.tls import Identity
 log = logging.getLogger(__name__)
 
 TICK = 0.25
-LOG_INTERVAL = 60.0  # for one bug in one cluster, which every report may trip
+LOG_INTERVAL = 60.0  # between logs of one bug in one cluster, which every report may trigger
 
 
 class Evaluation(NamedTuple):
@@ -74,7 +74,7 @@ class Evaluator:
             return
         try:
             self._evaluate(cluster)
-        except Exception as error:  # a bug that one cluster trips must not blind the others
+        except Exception as error:  # a bug that one cluster triggers must not stop the others from being judged
             self._on_error(cluster, "all", error)
             with contextlib.suppress(Exception):  # the bug may be in the writing
                 self._disclaim(cluster, error)
@@ -89,7 +89,7 @@ class Evaluator:
             )
 
     def _disclaim(self, cluster: RayCluster, error: Exception) -> None:
-        """Outside any one check, a bug makes every condition Unknown. An old True would be a lie."""
+        """Sets every condition to Unknown after a bug outside the checks, since an old True may now be wrong."""
         verdicts = [Verdict.of(each, [internal_error("The cluster", error)]) for each in CONDITIONS]
         if last := self.evaluations.get(cluster.uid):
             self.evaluations[cluster.uid] = last._replace(verdicts=verdicts)
@@ -116,7 +116,7 @@ class Evaluator:
             self._writer.submit(cluster, verdicts, state.now)
 
     def _awaits_reports(self, state: ClusterState, verdicts: list[Verdict]) -> bool:
-        """After a restart, what the last controller wrote stands until the probes have had time to report."""
+        """Whether to keep the stored conditions for now: after a restart, the probes need time to report."""
         if (
             REPORT_LIFETIME.has_expired(state.now - state.listening_since)
             or state.paused

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # Each probe keeps a connection open, and asyncio would give every one a read buffer of 256 KiB.
 TLS_READ_BUFFER = 4 * 1024
-# Reports live for ten seconds and hold no cycles. With the default, walking them takes a third of the time.
+# Reports live for ten seconds and hold no cycles. At the default thresholds, GC takes a third of the CPU time.
 GC_THRESHOLDS = (20_000, 2, 2)
 
 

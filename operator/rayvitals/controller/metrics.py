@@ -1,4 +1,4 @@
-"""The Ray clusters' series. They are made afresh at each scrape, so they go with their pod or cluster."""
+"""Prometheus metrics of the Ray clusters. They are built at each scrape, so a deleted pod or cluster leaves none."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,7 +23,7 @@ CLUSTER = ("namespace", "ray_io_cluster")
 
 
 class Family(NamedTuple):
-    name: str  # after rayvitals_
+    name: str  # without the prefix rayvitals_
     meaning: str
     labels: tuple[str, ...] = ()
 
@@ -55,7 +55,7 @@ class ClusterMetrics(Collector):
             family: GaugeMetricFamily(f"rayvitals_{family.name}", family.meaning, labels=(*CLUSTER, *family.labels))
             for family in FAMILIES
         }
-        # By name, since a lost deletion can leave a cluster beside its namesake until the next list.
+        # Keyed by name: after a missed deletion, two clusters can have the same name until the next list.
         latest = {(each.cluster.namespace, each.cluster.name): each for each in list(self._evaluations.values())}
         for cluster, evaluation in sorted(latest.items()):
             for family, labels, value in (*_verdicts(evaluation), *self._figures(evaluation)):
@@ -101,7 +101,7 @@ def _readings(state: ClusterState, member: Member, report: Report) -> Iterator[R
     for check in CHECKS:
         try:
             yield from check.readings(state, member, report) if check.readings else ()
-        except Exception:  # a bug in one gauge must not cost the scrape, on which every alert depends
+        except Exception:  # a bug in one gauge must not fail the scrape, on which every alert depends
             telemetry.EVALUATION_ERRORS.inc()
 
 

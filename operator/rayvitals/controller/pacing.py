@@ -1,9 +1,9 @@
 """When to judge each cluster next. Pure, given the time."""
 
-# Soon after a change, a failure that is being confirmed or a grace period may run out at any moment.
+# Bounds on the interval. It is short after a change, when a confirmation or grace period may end at any moment.
 SHORTEST, LONGEST = 1.0, 10.0
 SHARE_OF_QUIET = 0.1
-MOST_OF_THE_TIME = 0.25  # for the clusters that are changing, however large they are and however many
+MOST_OF_THE_TIME = 0.25  # the share of CPU time for changing clusters, however large or many
 
 
 class Pacer:
@@ -11,7 +11,7 @@ class Pacer:
         self._due: dict[str, float] = {}
         self._not_before: dict[str, float] = {}
         self._changed_at: dict[str, float] = {}
-        self._costs: dict[str, float] = {}  # of the clusters that are judged more often than at rest
+        self._costs: dict[str, float] = {}  # CPU seconds of each recently changed cluster's last evaluation
 
     def note_change(self, uid: str, now: float) -> None:
         self._changed_at[uid] = now

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 MAX_REPORT = 512 * 1024
 MAX_PODS = 50_000
-MIN_INTERVAL = 0.5  # probes keep to twice this
+MIN_INTERVAL = 0.5  # probes wait at least twice this between reports
 OUTCOMES = {
     200: "accepted",
     400: "malformed",
@@ -80,7 +80,7 @@ class ReportServer:
             raise web.HTTPServiceUnavailable(text="the token could not be reviewed") from None
 
 
-# aiohttp keeps each connection's last request and response, so these two leave the bodies out of them.
+# aiohttp keeps each connection's last request and response. To save memory, these two stream the bodies.
 async def _read(request: web.Request) -> bytearray:
     body = bytearray()
     try:

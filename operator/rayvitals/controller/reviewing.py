@@ -11,7 +11,7 @@ from rayvitals.rules.subject import Namespace, Subject
 
 
 class Reviewer:
-    """One for each cluster."""
+    """Runs the spec rules on one cluster, and caches the findings until their input changes."""
 
     def __init__(self, store: Store, default_annotations: Mapping[str, str]) -> None:
         self._store = store
@@ -20,7 +20,7 @@ class Reviewer:
         self._findings: tuple[Finding, ...] = ()
 
     def findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
-        """Silenced ones too, so that the condition can say so."""
+        """Includes the findings that `ignore` silences, so that the condition can say that it did."""
         store, metadata = self._store, cluster.manifest["metadata"]
         annotations = metadata["annotations"] | store.annotations_of_owner(cluster)
         manifest = cluster.manifest | {"metadata": metadata | {"annotations": annotations}}

@@ -30,7 +30,7 @@ class StatusWriter:
         telemetry.start_at_zero(telemetry.WRITE_ERRORS, [("status",), ("event",), ("configmap",)])
 
     def submit(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
-        """No verdicts removes our conditions. A cluster is judged again after each write, so none need queue."""
+        """Starts a write unless one is running, after which the cluster is judged again. [] removes our conditions."""
         judged = stamp.render(cluster.annotations, self._store.annotations_of_owner(cluster))
         wanted = conditions.render(cluster, verdicts, now, judged)
         if cluster.uid not in self._writing and conditions.differ(cluster, wanted):
@@ -56,7 +56,7 @@ class StatusWriter:
             self._store.changed.add(cluster.uid)
 
     async def _apply(self, cluster: RayCluster, wanted: list[Json]) -> bool:
-        # The API ignores a wrong uid here. Only the resourceVersion guards against a namesake.
+        # The API ignores a wrong uid here. Only the resourceVersion guards against a new cluster of the same name.
         metadata = {"namespace": cluster.namespace, "name": cluster.name, "resourceVersion": cluster.resource_version}
         try:
             fresh = await self._kube.apply(

@@ -1,4 +1,4 @@
-"""What the controller knows. All of it is soft: a restart rebuilds it from the API and the next reports."""
+"""The controller's in-memory cache. After a restart it is rebuilt from the API and the next reports."""
 
 import dataclasses
 from collections import deque
@@ -24,7 +24,7 @@ MAX_DEPARTED = 50  # for each cluster: a crash loop makes dead pods without end
 
 
 class Owned(Generic[Item]):
-    """Objects by their uid, and by what they belong to."""
+    """Objects indexed by uid, and by their owner's uid or their namespace."""
 
     def __init__(self) -> None:
         self.owners: dict[str, str] = {}
@@ -72,7 +72,7 @@ class Store:
     def put(
         self, resource: Resource, item: Json, now: float, *, api_behind: float = 0.0, is_live: bool = False
     ) -> None:
-        """The keywords are those of PodClock."""
+        """Adds or updates an object. See PodClock for `api_behind` and `is_live`."""
         metadata = item["metadata"]
         uid = metadata["uid"]
         if resource == resources.RAY_CLUSTERS:
@@ -95,7 +95,7 @@ class Store:
             self._touch(cluster.uid for cluster in self.clusters.values() if cluster.owner_uid == uid)
 
     def remove(self, uid: str) -> None:
-        """A uid is unique across kinds."""
+        """Removes an object of any kind, since a uid is unique across kinds."""
         if self.clusters.pop(uid, None):
             self._departed.pop(uid, None)
             self.changed.add(uid)
@@ -119,7 +119,7 @@ class Store:
         return whole
 
     def services(self, cluster_uid: str) -> tuple[HeadService, ...]:
-        # Even a Service with no endpoints has a slice, so with none, nothing is known.
+        # Even a Service with no endpoints has an EndpointSlice, so having none means "unknown".
         return tuple(
             dataclasses.replace(service, has_endpoints=any(slices) if (slices := self._ready_slices.of(uid)) else None)
             for uid, service in self._services.of(cluster_uid)
@@ -153,7 +153,7 @@ class Store:
         clock = self._clocks.setdefault(pod["metadata"]["uid"], PodClock(api_behind))
         member = clock.localise(pods.member(pod), pod, now, is_live=is_live)
         before = self.pods.get(member.id)
-        # One that was asked to leave also ends as Failed, but nothing was wrong with it.
+        # A pod that was deleted also ends as Failed, but nothing was wrong with it.
         if member.dead and before and not (before.dead or before.terminating) and cluster["uid"] in self.clusters:
             remembered = self._departed.setdefault(cluster["uid"], deque(maxlen=MAX_DEPARTED))
             remembered.append(Departed(member, self._last_live.get(member.id), now))

@@ -1,4 +1,4 @@
-"""Keeps the store in step with the API: watches for speed, and lists for truth, since kopf can lose a deletion."""
+"""Keeps the store in step with the API. It watches, and also relists, because kopf can miss a deletion."""
 
 import asyncio
 import logging
@@ -45,8 +45,8 @@ class Sync:
         self.has_listed = asyncio.Event()
 
     async def step(self) -> None:
-        """KubeRay's CRDs may come after us, or go."""
-        if self._is_relisting:  # kopf's list of thousands of pods takes several steps, and one of ours will do
+        """Relists if that is due, and restarts the watches when KubeRay's CRDs are installed or removed."""
+        if self._is_relisting:  # wait for kopf's relist to end, which can take several steps, then list once
             self._is_relisting, self._may_have_missed = False, True
         elif self._may_have_missed:
             self._may_have_missed, self._next_list = False, 0.0
@@ -96,7 +96,7 @@ class Sync:
         self._known[resource].add(metadata["uid"])
         try:
             self._store.put(resource, item, time.time(), api_behind=self._kube.clock_behind, is_live=is_live)
-        except Exception:  # one strange object must not blind us to the rest
+        except Exception:  # one malformed object must not stop the rest from being read
             name = f"{metadata.get('namespace', '')}/{metadata['name']}"
             log.exception("Could not read an object", extra={"kind": resource.kind, "object": name})
 

@@ -23,12 +23,12 @@ from rayvitals.serving import telemetry
 
 log = logging.getLogger(__name__)
 
-# It warns at each start that it cannot handle signals from a thread. That is as we want it.
+# kopf warns at each start that it cannot handle signals from a thread, which is intended here.
 logging.getLogger("kopf._core.reactor.running").addFilter(lambda record: "OS signals" not in str(record.msg))
 
 
 def _soften(record: logging.LogRecord) -> bool:
-    """An error in our log means a bug. A request that kopf will try again is none."""
+    """Logs a request that kopf will retry as a warning, because an error in our log should mean a bug."""
     if record.levelno == logging.ERROR and str(record.msg).startswith("Request attempt"):
         record.levelno, record.levelname = logging.WARNING, "WARNING"
     return True
@@ -43,7 +43,7 @@ RESTART_PAUSE = 2.0
 class Change(enum.Enum):
     PUT = enum.auto()
     GONE = enum.auto()
-    LISTED = enum.auto()  # the watch has started afresh, and will never tell of what went meanwhile
+    LISTED = enum.auto()  # from the list that a restarted watch begins with; it shows no deletion
 
 
 _CHANGES = {None: Change.LISTED, "DELETED": Change.GONE}
@@ -92,7 +92,7 @@ async def _operate(selectors: Mapping[Resource, str], sink: Sink, stop: threadin
             await asyncio.sleep(0.2)
         stop_flag.set()
 
-    # Left to make one up, kopf looks for a user name, and a container's user id has none.
+    # With no identity, kopf looks up the user's name, and a container's user id has none.
     identity: Any = names.FIELD_MANAGER
     relay = asyncio.create_task(relay_stop())
     try:
@@ -126,7 +126,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.persistence.finalizer = names.PREFIX + "never-set"  # or it strips other kopf operators' finalizers
     settings.scanning.disabled = True  # it misses late CRDs, so the caller looks for them
     settings.watching.server_timeout = 240
-    # Or a list would hold every pod at once, at 70 KiB each, and the process would never give that back.
+    # Without paging, a list would hold every pod at once, at 70 KiB each, and that memory is never returned.
     settings.watching.chunk_size = PAGE_SIZE
     settings.queueing.idle_timeout = 0.1
     settings.networking.connect_timeout = 10

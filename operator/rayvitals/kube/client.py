@@ -115,7 +115,7 @@ class Kube:
     async def apply(
         self, resource: Resource, fields: Json, *, manager: str, force: bool = True, subresource: str = ""
     ) -> Json:
-        """Server-side apply. It creates too, and unlike a POST, RBAC can limit it to one name."""
+        """Server-side apply. It also creates the object, and unlike a POST, RBAC can limit it to one name."""
         metadata = fields["metadata"]
         path = f"{resource.path(metadata['namespace'], metadata['name'])}/{subresource}".rstrip("/")
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **fields}

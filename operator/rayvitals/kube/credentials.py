@@ -1,4 +1,4 @@
-"""Finds the API server and who to be there, as kubectl does."""
+"""Loads the API server's address and credentials, from the pod or a kubeconfig, as kubectl does."""
 
 import asyncio
 import os
@@ -21,7 +21,7 @@ def is_in_cluster() -> bool:
 
 
 async def load(kubeconfig: str | None, context: str | None) -> tuple[ApiClient, str]:
-    """With the namespace of the pod or of the context."""
+    """Returns an API client, and the namespace of the pod or of the kubeconfig context."""
     configuration = Configuration()
     try:
         if is_in_cluster() and not (kubeconfig or context):
@@ -32,14 +32,14 @@ async def load(kubeconfig: str | None, context: str | None) -> tuple[ApiClient, 
         return ApiClient(configuration), namespace
     except NoCredentials:
         raise
-    except Exception as error:  # a kubeconfig of the wrong shape raises all sorts
+    except Exception as error:  # a malformed kubeconfig can raise any type of exception
         # A YAML error would quote the file, which holds keys.
         is_safe = isinstance(error, config.ConfigException | OSError)
         raise NoCredentials(error if is_safe else "it is malformed") from error
 
 
 def _files(kubeconfig: str | None) -> tuple[list[str], str | None]:
-    """Those that hold something, and the first current context. The library would take the last."""
+    """Returns the non-empty kubeconfig files and the first current-context in them. The library would use the last."""
     listed = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     paths = [Path(name).expanduser() for name in listed if name]
     found = {str(path): content for path in paths if path.is_file() and (content := yaml.safe_load(path.read_bytes()))}
@@ -54,7 +54,7 @@ async def _from_files(configuration: Configuration, kubeconfig: str | None, cont
         os.pathsep.join(files), context or current, configuration, persist_config=False
     )
     user = getattr(loader, "_user", None) or {}
-    # The library only logs that, and goes on as nobody.
+    # When a credential plugin fails, the library only logs it, and goes on unauthenticated.
     if ("exec" in user or "auth-provider" in user) and not (configuration.api_key or configuration.cert_file):
         raise NoCredentials("its credential plugin failed, and `kubectl version` will say why")
     return str(loader.current_context["context"].get("namespace") or "default")

@@ -1,4 +1,4 @@
-"""IP addresses as text, where the text may turn out to be a name."""
+"""Tests on IP addresses. Each accepts any text, since it may be a host name."""
 
 import functools
 import ipaddress
@@ -9,7 +9,7 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _METADATA = (ipaddress.ip_network("fd00:ec2::/32"), ipaddress.ip_network("100.100.100.200/32"))
 
 
-@functools.lru_cache(maxsize=2**14)  # each evaluation asks about every pod's
+@functools.lru_cache(maxsize=2**14)  # each evaluation parses every pod's address
 def parse(text: str) -> Address | None:
     try:
         address = ipaddress.ip_address(text.strip("[]"))

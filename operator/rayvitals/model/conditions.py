@@ -39,7 +39,7 @@ class Terms(NamedTuple):
     """The words that differ between Ray on Kubernetes and Ray anywhere else."""
 
     pod: str
-    option: str  # what stands before the name of a setting
+    option: str  # the prefix of a setting's name: an annotation's, or a flag's
     ray: str
     volume: str
     firewalls: str
@@ -65,7 +65,7 @@ class Catalogue:
         self.reasons: list[Reason] = []
 
     def _declare(self, severity: Severity, name: str, meaning: str, remedy: str = "", standalone: str = "") -> Reason:
-        """A remedy may hold the fields of `Terms`, as in "{pod}". `standalone` is for one that differs by more."""
+        """Adds a reason. A remedy may use `Terms`, as in "{pod}". `standalone` replaces it outside Kubernetes."""
         remedies = remedy.format_map(KUBERNETES._asdict()), (standalone or remedy).format_map(STANDALONE._asdict())
         self.reasons.append(Reason(name, severity, meaning, *remedies))
         return self.reasons[-1]

@@ -1,4 +1,4 @@
-"""What judges say. Conditions, events and metrics all render these."""
+"""The results of the checks. Conditions, Events and metrics are all rendered from these."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,14 +19,14 @@ class Finding(Frozen):
     severity: Severity
     detail: str
     culprits: tuple[str, ...]
-    # Of a finding in a spec.
+    # For a finding in a spec: the field, and its value.
     path: FieldPath = ()
     value: str | None = None
     own_fix: str = ""
 
     @classmethod
     def of(cls, reason: Reason, detail: str = "", culprits: Iterable[str] = ()) -> Self:
-        """The detail says what and where. Keep moving figures out of it: each new message is a status write."""
+        """`detail` says what and where. Keep changing numbers out of it: each new message is a status write."""
         return cls(
             reason=reason,
             severity=reason.severity,
@@ -40,7 +40,7 @@ class Finding(Frozen):
 
     @property
     def summary(self) -> str:
-        """The message, less the fix."""
+        """The message without the fix."""
         if not self.path:
             return self.detail
         return text.field_path(self.path) + ("" if self.value is None else f' is "{self.value}"') + f": {self.detail}"
@@ -53,7 +53,7 @@ class Finding(Frozen):
         return self.model_copy(update={"severity": Severity.WARNING})
 
     def in_retrospect(self) -> Self:
-        """What was wrong with a pod that has since died."""
+        """Turns this into a warning about a pod that has since died."""
         return self.model_copy(update={"severity": Severity.WARNING, "detail": f"Before the pod died: {self.detail}"})
 
 
@@ -61,8 +61,8 @@ class Finding(Frozen):
 class Verdict:
     condition: Condition
     findings: tuple[Finding, ...]  # worst first, and never empty
-    also: str = ""  # when read back from a condition, which holds only the worst: the reasons of the rest
-    uncovered: str = ""  # of Healthy: the checks that do not count toward it
+    also: str = ""  # the other findings' reasons, when parsed from a condition, which holds only the worst
+    uncovered: str = ""  # on Healthy only: the checks that do not count toward it
 
     @classmethod
     def of(cls, condition: Condition, findings: Iterable[Finding]) -> Self:

@@ -1,4 +1,4 @@
-"""The grammar of annotations that hold lists. A bad item raises ValueError, in words for the user."""
+"""Parses annotations that hold lists. A bad item raises ValueError, with a message for the user."""
 
 import posixpath
 import re

@@ -22,7 +22,7 @@ class Location(NamedTuple):
 
     @property
     def id(self) -> str:
-        """What a report calls it, so that no report repeats a URI's options."""
+        """A digest that reports use in place of the location, so that they never repeat a URI's options."""
         return hashlib.sha256(f"{self.shared} {self.written}".encode(errors="replace")).hexdigest()[:16]
 
     @property
@@ -45,7 +45,7 @@ def parse(value: str) -> tuple[str, ...]:
     if len(listed) > lists.MAX_PATHS:
         raise ValueError(f"{len(listed)} items are more than the {lists.MAX_PATHS} allowed")
     for number, item in enumerate(listed, start=1):
-        # By its number, since it may be a URI, or a piece of one, with a secret in it.
+        # The error gives the item's number and not its text, which may be part of a URI with a secret in it.
         if not item.startswith("/") and (problem := _problem_of_uri(item)):
             raise ValueError(f"item {number} {problem}")
     return tuple(dict.fromkeys(item if is_object_uri(item) else lists.paths(item)[0] for item in listed))

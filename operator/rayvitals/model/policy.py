@@ -1,4 +1,4 @@
-"""What the annotations ask for. They are users' input: a bad one is passed over, and the rules name it."""
+"""Parses the rayvitals.io annotations into a Policy. A bad value is ignored here, and the spec rules report it."""
 
 import contextlib
 import re
@@ -48,7 +48,7 @@ class Policy(Frozen):
 
     @classmethod
     def from_annotations(cls, *sources: Mapping[str, str]) -> Self:
-        """For each annotation, the first source that has it replaces the others."""
+        """Merges the sources. For each annotation, the first source that has it wins."""
         declared = {key: value for source in reversed(sources) for key, value in source.items()}
         fields: dict[str, object] = {}
         for name in ANNOTATIONS:
@@ -69,7 +69,7 @@ def _package_patterns(value: str) -> tuple[str, ...]:
 
 
 def _requirements(value: str) -> tuple[Requirement, ...]:
-    """Extras are passed over: they install other packages, which can be required by their own names."""
+    """Parses requirements. Extras are ignored: they install other packages, which can be required by name."""
     expected = "a package with optional versions, such as torch>=2.3,<3"
     pattern = r"([A-Za-z0-9](?:[A-Za-z0-9._-]{0,98}[A-Za-z0-9])?) *([<>=!~][ -~]{0,200})?"
     required = []
@@ -156,7 +156,7 @@ WITHOUT_KUBERNETES = tuple(name for name in ANNOTATIONS if name not in ("inject"
 
 
 def parse(name: str, value: str) -> object:
-    """One annotation, without its prefix. A ValueError says what is wrong, in words for the user."""
+    """Parses one annotation, named without its prefix. Raises ValueError with a message for the user."""
     if name not in ANNOTATIONS:
         close = text.nearest(name, ANNOTATIONS)
         raise ValueError("there is no such annotation" + (f" (did you mean {close}?)" if close else ""))

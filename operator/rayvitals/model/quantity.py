@@ -18,6 +18,6 @@ def parse(quantity: str | float) -> Decimal:
 
 
 def render(amount: Decimal) -> str:
-    """The API server rewrites it in canonical form, but keeps a binary suffix."""
+    """Formats as whole Mi if it can. The API server rewrites it in canonical form, but keeps a binary suffix."""
     mebibytes, rest = divmod(amount, _SUFFIXES["Mi"])
     return f"{mebibytes:.0f}Mi" if mebibytes and not rest else f"{amount.normalize():f}"

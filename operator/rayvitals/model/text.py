@@ -1,4 +1,4 @@
-"""Builds messages. Much of what they quote comes from pods and annotations, so it is made harmless here."""
+"""Helpers for messages. Much of what they quote comes from pods and annotations, so it is sanitised here."""
 
 import difflib
 import re
@@ -24,7 +24,7 @@ def sentence(words: str) -> str:
 
 
 def field_path(path: Iterable[str | int]) -> str:
-    """As kubectl's own errors write it."""
+    """Formats a path as kubectl's errors do, such as spec.containers[0].image."""
     steps = (
         f".{step}" if isinstance(step, str) and re.fullmatch(r"[\w-]{1,80}", step) else f"[{one_line(str(step), 80)}]"
         for step in path
@@ -33,7 +33,7 @@ def field_path(path: Iterable[str | int]) -> str:
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """For "did you mean". Case does not count."""
+    """Finds the closest known word, ignoring case, for a "did you mean"."""
     by_folded = {each.lower(): each for each in known}
     close = difflib.get_close_matches(word[:100].lower(), by_folded, n=1, cutoff=cutoff)
     return by_folded[close[0]] if close else None

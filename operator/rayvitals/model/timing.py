@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Grace:
-    """When a fact counts: for this long after something starts, what is not up yet is no fault."""
+    """A grace period: for this long after something starts, not being up yet is no fault."""
 
     seconds: float
 
@@ -23,7 +23,7 @@ class Grace:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """How long a fault must last before it is told."""
+    """How long a fault must last before it is reported."""
 
     seconds: float
 
@@ -33,7 +33,7 @@ class Confirmation:
 
 @dataclass(frozen=True)
 class Staleness:
-    """When a fact is too old to use."""
+    """The age at which an observation is too old to use."""
 
     seconds: float
 
@@ -43,7 +43,7 @@ class Staleness:
 
 @dataclass(frozen=True)
 class Memory:
-    """How long a past fault is still told."""
+    """How long a fault is still reported after it has ended."""
 
     seconds: float
 
@@ -83,7 +83,7 @@ def localise(
     """Maps one machine's timestamps to times on our clock. Each is mapped once, so `known` ones keep their time.
 
     `behind` is how far that machine's clock is behind ours. It is None for a change that is seen as it happens: the
-    newest of the new stamps then stands for now. No stamp is put in the future, where its grace would never end.
+    newest of the new stamps is then taken as now. No stamp is put in the future, where its grace would never end.
     """
     if behind is None:
         behind = now - max((stamp for stamp in stamps if stamp not in known), default=now)

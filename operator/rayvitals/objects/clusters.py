@@ -1,4 +1,4 @@
-"""Turns Kubernetes objects into the little that is kept of them."""
+"""Summaries of RayClusters and head Services, with only the fields that the controller needs."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class RayCluster:
     suspended: bool
     deleting: bool
     template_images: dict[str, str]
-    conditions: list[Json]  # ours alone
+    conditions: list[Json]  # only those of rayvitals
     manifest: Json  # what the rules read
 
     def __str__(self) -> str:
@@ -45,7 +45,7 @@ def our_annotations(resource: Json) -> dict[str, str]:
 
 
 def namespace_is_covered(label: str | None, *, opt_in: bool) -> bool:
-    """Must agree with the namespaceSelector of the chart's webhook."""
+    """Whether rayvitals acts in a namespace. It must agree with the namespaceSelector of the chart's webhook."""
     return label == "true" if opt_in else label != "false"
 
 
@@ -78,7 +78,7 @@ def ray_cluster(resource: Json) -> RayCluster:
 
 
 def access_modes(claim: Json) -> tuple[str, ...]:
-    """A bound claim has those of its volume, which may be more than it asked for."""
+    """A PersistentVolumeClaim's access modes. Once bound it has its volume's, which may be more than it asked for."""
     return tuple(claim.get("status", {}).get("accessModes") or claim["spec"].get("accessModes", ()))
 
 

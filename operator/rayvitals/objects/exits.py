@@ -45,7 +45,7 @@ class Exit(NamedTuple):
     rerun_since: float | None = None
 
 
-# An exit code, and Ray's words. The first match counts: after a process dies, the tail is that process's log.
+# Causes by exit code and log text. The first match wins: after a process dies, the tail is that process's log.
 _SIGNS = tuple(
     (cause, code, re.compile(pattern))
     for cause, code, pattern in (
@@ -70,7 +70,7 @@ _SIGNS = tuple(
 
 
 def read(pod: PodStatus) -> Exit | None:
-    """None also for a pod that was ended from outside, by preemption or a drain, or for its use of storage."""
+    """The pod's last container exit, if any. None too if the pod was preempted, drained, or evicted for its storage."""
     reason = pod.status.get("reason", "")
     if reason == "Evicted" and "low on resource: memory" in pod.status.get("message", ""):
         return Exit(Cause.NODE_OUT_OF_MEMORY, 0, seconds(pod.ray.last_end.get("finishedAt")) or pod.created_at)

@@ -1,4 +1,4 @@
-"""Which NetworkPolicies could be to blame. The network plugin has the last word on what they allow."""
+"""Finds the NetworkPolicies that could block a pod. Only the network plugin knows what they really allow."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -44,6 +44,6 @@ def parse(resource: Json) -> NetworkPolicy:
 
 
 def limiting(policies: Iterable[NetworkPolicy], labels: Mapping[str, str], direction: Direction) -> list[str]:
-    """Policies add up, so one that allows everything clears the others."""
+    """Names the policies that restrict a pod. Policies are additive, so none does if one allows everything."""
     applying = [policy for policy in policies if policy.limits(labels, direction)]
     return [] if any(direction in policy.wide_open for policy in applying) else [policy.name for policy in applying]

@@ -1,4 +1,4 @@
-"""What keeps a pod's Ray container from being started. What moves in Kubernetes' messages is left out."""
+"""Why a pod's Ray container cannot start. Kubernetes' messages are reworded, to drop the parts that keep changing."""
 
 import re
 from enum import Enum, auto
@@ -31,7 +31,7 @@ _MISSING_CLAIM = re.compile(rf'persistentvolumeclaim "{_NAME}" not found')
 _NO_NODE_FITS = re.compile(r"0/\d+ nodes are available|no nodes available")
 _GANG = re.compile(r"(?i)pod ?group|sibling pods|\bgang\b")
 
-# The scheduler gives a reason for each node. The first of these is kept: it is that of the nodes that came nearest.
+# The scheduler gives a reason for each node. The first match wins: it is from the nodes that came closest to fitting.
 _SCHEDULING = (
     (r"unbound immediate PersistentVolumeClaims", "a PersistentVolumeClaim is unbound"),
     (r"volume node affinity conflict|PersistentVolume's node affinity", "no node with room can reach the volume"),

@@ -1,4 +1,4 @@
-"""Finds things in a pod's status."""
+"""Accessors for a pod's status."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from rayvitals.model.base import Json
 
 
 def seconds(timestamp: str | None) -> float | None:
-    """A container that never started has the epoch for its start."""
+    """Converts a timestamp to epoch seconds. Zero, the start time of a container that never ran, gives None."""
     return (datetime.fromisoformat(timestamp).timestamp() or None) if timestamp else None
 
 
@@ -42,14 +42,14 @@ class PodStatus:
         self.created_at = seconds(pod["metadata"].get("creationTimestamp")) or 0.0
         self.ray = self._containers("containers", "containerStatuses")[0]
         inits = self._containers("initContainers", "initContainerStatuses")
-        # In their order. After a node's restart they run again, though the Ray container has a past.
+        # In spec order. After a node restarts they run again, even though the Ray container has run before.
         self.unfinished_inits = [] if self.ray.running_since else [each for each in inits if not _is_done(each)]
 
     def condition(self, kind: str) -> Json:
         return next((each for each in self.status.get("conditions") or () if each["type"] == kind), {})
 
     def node_timestamps(self) -> set[float]:
-        """Those that the kubelet wrote, by its node's clock."""
+        """The timestamps that the kubelet wrote, which are by its node's clock."""
         containers = (
             each for key in ("initContainerStatuses", "containerStatuses") for each in self.status.get(key) or ()
         )

@@ -1,4 +1,4 @@
-"""The little that is kept of a Ray pod. It is kept for every pod, so it holds no raw text."""
+"""A summary of a Ray pod. The controller keeps one for every pod, so it holds no raw messages or logs."""
 
 import re
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class Versions(NamedTuple):
 
 
 class VersionMismatch(NamedTuple):
-    """Ray's own account of why a worker could not join."""
+    """The versions in Ray's own error message, when a worker could not join."""
 
     cluster: Versions
     worker: Versions
@@ -68,7 +68,7 @@ class Sidecar:
     digest: str = ""
     ca: str = ""
     live: bool = True
-    hidden_mounts: tuple[str, ...] = ()  # the Ray container's mounts that it lacks
+    hidden_mounts: tuple[str, ...] = ()  # the Ray container's mounts that the sidecar lacks
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,12 +79,12 @@ class Member:
     name: str
     group: str
     is_head: bool = False
-    is_caller: bool = False  # of `rayvitals check`: a driver, and no node
+    is_caller: bool = False  # the process that runs `rayvitals check`: a driver, not a node
     node: str = ""
     addresses: tuple[str, ...] = ()
     labels: frozenset[tuple[str, str]] = frozenset()
     created_at: float = 0.0
-    started_at: float | None = None  # from when it counts
+    started_at: float | None = None  # when its probe started, or the pod if it has none; grace periods run from here
     ready: bool = False
     ray_running: bool = False
     terminating: bool = False
@@ -96,9 +96,9 @@ class Member:
     skipped_because: str | None = None
     version_mismatch: VersionMismatch | None = None
     storage_limits: tuple[Limit, ...] = ()
-    evicted_because: str | None = None  # only for its use of disk
+    evicted_because: str | None = None  # set only if it was evicted for disk usage
     health: Health = Health()
-    probe_error: str = ""  # of `rayvitals check`: why its probe does not answer
+    probe_error: str = ""  # for `rayvitals check`: why its probe does not answer
 
     @property
     def has_live_view(self) -> bool:
@@ -138,7 +138,7 @@ def member(pod: Json) -> Member:
 
 
 def _is_dead(pod: Json, ray_status: Json) -> bool:
-    """KubeRay deletes a pod whose Ray container has ended for good, often before its phase says so."""
+    """Whether Ray has ended for good. KubeRay often deletes such a pod before its phase says so."""
     has_ended = pod["spec"].get("restartPolicy") == "Never" and "terminated" in ray_status.get("state", {})
     return has_ended or pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
 
@@ -169,7 +169,7 @@ def _sidecar(pod: Json) -> Sidecar | None:
 
 
 def _version_mismatch(ray_status: Json) -> VersionMismatch | None:
-    """The message is a tail of the user's log: four versions are taken from it, and nothing else."""
+    """Reads the four versions from the termination message. It is a tail of the user's log, so nothing else is kept."""
     if ray_status.get("ready"):
         return None
     ended = ray_status.get("state", {}).get("terminated") or ray_status.get("lastState", {}).get("terminated", {})

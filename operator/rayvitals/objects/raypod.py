@@ -20,7 +20,7 @@ class RaySettings:
     head_name: str | None = None
     gcs_port: int | None = 6379
     worker_ports: Sequence[int] | None = range(10002, 20000)  # empty if they are ephemeral
-    raylet_ports: tuple[int, ...] = ()  # those that are fixed
+    raylet_ports: tuple[int, ...] = ()  # only those that flags set
     temp_dir: str | None = None
     spill_dirs: tuple[str, ...] = ()
     store_dir: str | None = None
@@ -100,7 +100,7 @@ def _worker_ports(flags: dict[str, str], env: dict[str, str]) -> Sequence[int] |
 
 
 def _head_name(*candidates: str | None) -> str | None:
-    """The first that no shell would expand. An address needs no resolving."""
+    """The host in the first candidate that needs no shell expansion. None for an IP address, which needs no look-up."""
     for candidate in candidates:
         match = re.fullmatch(r"([\w.-]{1,253}|\[[0-9a-fA-F:]+\])(?::\S+)?", candidate or "")
         if match and match[1] != "auto":
@@ -114,12 +114,12 @@ def _temp_dir(flag: str | None, env: dict[str, str]) -> str | None:
 
 
 def _plain_path(path: str | None) -> str | None:
-    """One that the shell does not expand."""
+    """Returns the path only if it is absolute and has nothing for the shell to expand."""
     return path if path and re.fullmatch(r"/[^$`]{0,500}", path) else None
 
 
 def _configured(key: str, text: str) -> str | None:
-    """A value in JSON that is quoted for the shell, and may itself be inside a JSON string."""
+    """Finds a key's value in JSON that is quoted for the shell, and may itself be inside a JSON string."""
     match = re.search(rf'{key}" *: *(\[[^]]*\]|"[^"]*"|[0-9.]+)', text.replace("\\", ""))
     return match[1] if match else None
 
@@ -130,7 +130,7 @@ def _share(text: str | None) -> float | None:
 
 
 def spill_dirs(flag: str | None, start: str, env: dict[str, str]) -> tuple[str, ...]:
-    """The first that is set, in Ray's order."""
+    """The object spilling directories, from the first setting that is present, in Ray's order of precedence."""
     chosen = (
         flag
         or _configured("object_spilling_directory", start)

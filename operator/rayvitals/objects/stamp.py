@@ -1,4 +1,4 @@
-"""Says in SpecValid's message which annotations were judged. Editing one does not change a cluster's generation."""
+"""A digest of the judged annotations, appended to SpecValid's message, since editing one leaves `generation` as is."""
 
 import hashlib
 import json
@@ -20,6 +20,6 @@ def render(own: Mapping[str, str], owners: Mapping[str, str]) -> str:
 
 
 def split(message: str) -> tuple[str, str, str]:
-    """The message proper, the digest of the cluster's annotations, and that of its owner's."""
+    """Returns the message without its stamp, the digest of the cluster's annotations, and that of its owner's."""
     match = _STAMP.search(message)
     return (message[: match.start()], match[1], match[2]) if match else (message, NONE, NONE)

@@ -25,11 +25,11 @@ EVICTIONS = {
 class Limit:
     name: str
     size: int
-    mounts: tuple[str, ...]  # in the Ray container: what is under them counts
+    mounts: tuple[str, ...]  # the Ray container's mount points whose files count against it
 
 
 def limits(pod: Json) -> tuple[Limit, ...]:
-    """A memory-backed emptyDir is left out: it is a filesystem of its limit's size."""
+    """The pod's disk usage limits. A memory-backed emptyDir is left out, as its limit is its filesystem's size."""
     spec, ray = pod["spec"], pod["spec"]["containers"][0]
     found, everything = [], [LAYER]
     for volume in spec.get("volumes", ()):
@@ -47,7 +47,7 @@ def limits(pod: Json) -> tuple[Limit, ...]:
 
 
 def _mounts(container: Json, volume: str) -> tuple[str, ...]:
-    """Each part of the volume once, however often it is mounted."""
+    """The volume's mount points, with one for each subPath, so that no file is counted twice."""
     parts = {
         mount.get("subPath") or mount.get("subPathExpr") or "": posixpath.normpath(f"/{mount['mountPath'].lstrip('/')}")
         for mount in reversed(container.get("volumeMounts", ()))
@@ -65,7 +65,7 @@ def _ephemeral_limit(container: Json) -> int:
 
 
 def eviction(pod: Json) -> str | None:
-    """Completes "evicted, because"."""
+    """Why the pod was evicted for its storage, as words that follow "evicted, because"."""
     status = pod.get("status", {})
     for pattern, cause in EVICTIONS.items() if status.get("reason") == "Evicted" else ():
         if match := re.search(pattern, status.get("message", "")):

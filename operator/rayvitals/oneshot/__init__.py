@@ -1,1 +1,1 @@
-"""One run of the checks on any Ray cluster. The caller plays the controller, and actors carry the probe."""
+"""One run of the checks on any Ray cluster. The caller acts as the controller, and Ray actors run the probes."""

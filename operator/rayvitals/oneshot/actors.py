@@ -38,7 +38,7 @@ class ProbePool:
             self.send(member.id, None)
 
     def send(self, member_id: str, plan: str | None) -> None:
-        """Unless the last one is still unanswered."""
+        """Sends a plan, unless the probe has yet to answer the last one."""
         if member_id in self._calls:
             return
         if self._caller and member_id == self._caller[0]:
@@ -47,7 +47,7 @@ class ProbePool:
             self._calls[member_id] = self._actors[member_id].exchange.remote(plan).future()
 
     def answers(self, patience: float) -> Iterator[tuple[str, str | None, str]]:
-        """As (member, report, why there is none)."""
+        """Waits briefly, then yields (member id, report or None, error message) for each call that has ended."""
         concurrent.futures.wait(self._calls.values(), patience)
         for member_id in [member_id for member_id, call in self._calls.items() if call.done()]:
             call = self._calls.pop(member_id)
@@ -73,7 +73,7 @@ class ProbePool:
 
 
 def probe_actor_class() -> Any:
-    """A class at the top of a module would be pickled as its name, and the nodes have no rayvitals."""
+    """Defines the class in a function so that it is pickled by value. The nodes cannot import rayvitals."""
 
     class ProbeActor:
         """The probe is a child process: it forks and caps its memory, which a Ray worker would not survive."""
@@ -106,7 +106,7 @@ def probe_actor_class() -> Any:
                 os.close(descriptor)
 
         def exchange(self, plan: str | None) -> str:
-            """The first call has no plan. Returns the probe's report."""
+            """Sends the plan, which is None on the first call, and returns the probe's report."""
             assert self._probe.stdin and self._probe.stdout and self._probe.stderr  # noqa: PT018
             if plan is not None:
                 self._probe.stdin.write(plan + "\n")

@@ -47,7 +47,7 @@ def connected(address: str | None, timeout: float) -> Iterator[Any]:
 
 
 def _check_reachable(address: str, timeout: float) -> None:
-    """Ray itself would retry for minutes."""
+    """Fails fast if the address cannot work, since ray.init would retry for minutes."""
     if address != "auto":
         _dial(address, timeout)
     if address.startswith("ray://") or _has_raylet():
@@ -113,7 +113,7 @@ def _temporary_files() -> Iterator[str]:
 
 @contextlib.contextmanager
 def _own_token() -> Iterator[None]:
-    """For a new cluster, Ray would write one to the home directory."""
+    """Sets a temporary auth token. For a new cluster, Ray would otherwise write one to the home directory."""
     if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
         yield
         return
@@ -127,6 +127,6 @@ def _own_token() -> Iterator[None]:
 
 
 def _forget_token() -> None:
-    """Ray keeps the first that it reads, and would show it to the next cluster that the script joins."""
+    """Clears Ray's cached token, which it would otherwise send to the next cluster that the script joins."""
     with contextlib.suppress(ImportError, AttributeError):  # an older Ray has no tokens
         importlib.import_module("ray._raylet").AuthenticationTokenLoader.instance().reset_cache()

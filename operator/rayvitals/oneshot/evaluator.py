@@ -1,4 +1,4 @@
-"""What has been heard so far, what to ask next, and whether it is enough. Pure, given the time."""
+"""Collects the reports of one run, plans the next round, and decides when the run is done. No I/O."""
 
 import dataclasses
 import json
@@ -20,7 +20,7 @@ from rayvitals.protocol.report import Report
 
 log = logging.getLogger(__name__)
 
-# What has not been observed this long after the last node first answered, will not be.
+# How long to wait for missing observations, after the last node's first answer.
 OBSERVING = Grace(15)
 
 
@@ -65,7 +65,7 @@ class Evaluator:
         )
 
     def plans(self, now: float) -> dict[str, Json]:
-        """For each member that has been heard."""
+        """Returns the next plan for each member that has reported."""
         planner = Planner(self.state(now), _on_error)
         self._plans = {id_: planner.plan(self.members[id_], report, now) for id_, (report, _) in self._reports.items()}
         return self._plans
@@ -74,7 +74,7 @@ class Evaluator:
         return judge_cluster(self.state(now), _on_error)
 
     def unsettled(self, now: float) -> list[str]:
-        """What more time may still change, in words. Call it after `plans`."""
+        """Names what the run is still waiting for. Call it after `plans`."""
         if self.awaited:
             return [f"an answer from {member.name}" for member in self.awaited]
         is_early = OBSERVING.covers(now - self._last_arrival)

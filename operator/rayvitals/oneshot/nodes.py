@@ -1,4 +1,4 @@
-"""Ray's nodes, as the members that the planner and the judges know. Pure."""
+"""Converts the entries of `ray.nodes()` to the Members that the checks work on. No I/O."""
 
 import dataclasses
 from collections import Counter
@@ -26,7 +26,7 @@ def caller() -> Member:
 
 
 def _group(node: Json) -> str:
-    """Packages must agree within a group, so machines of different kinds are kept apart."""
+    """Picks a group for the node. Packages must agree within a group, so kinds of machine get separate ones."""
     resources, labels = node.get("Resources", {}), node.get("Labels", {})
     if HEAD_RESOURCE in resources:
         return names.HEAD_GROUP
@@ -64,7 +64,7 @@ def _worker_ports(about: Json) -> Sequence[int] | None:
 
 
 def described(member: Member, about: Json) -> Member:
-    """With what its probe has read off the raylet's command line."""
+    """Returns the member with the Ray settings that its probe read from the raylet's command line."""
     port = about.get("gcs-address", "").rpartition(":")[2]
     settings = RaySettings(
         gcs_port=int(port) if port.isdecimal() else None,

@@ -20,7 +20,7 @@ from rayvitals.oneshot.actors import ProbePool
 from rayvitals.oneshot.evaluator import Evaluator
 
 TICK = 0.2
-# A report answers the plan before last, so only this many quiet steps in a row show that nothing is under way.
+# A report reflects the plan before last, so the run ends only after this many steps with nothing to wait for.
 QUIET_STEPS = 3
 
 
@@ -49,7 +49,7 @@ def policy_of(given: Mapping[str, object]) -> Policy:
 
 
 def run(address: str | None, wanted: Policy, timeout: float, tell: Callable[[str], None] = lambda _: None) -> Outcome:
-    """`tell` is given what is being waited for."""
+    """Runs the checks once. `on_progress` is called with what the run is waiting for."""
     give_up = time.monotonic() + timeout
     tell("connecting")
     with connection.connected(address, timeout) as ray, contextlib.closing(ProbePool(ray)) as pool:
@@ -84,7 +84,7 @@ def _step(evaluator: Evaluator, pool: ProbePool) -> list[str]:
 
 
 def _own_packages() -> set[str]:
-    """rayvitals, and all that it depends on."""
+    """The names of rayvitals and of all its transitive dependencies."""
     found: set[str] = set()
     pending = ["rayvitals"]
     while pending:

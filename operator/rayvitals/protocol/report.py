@@ -46,11 +46,11 @@ class Report(Frozen):
     machine: Word
     listener_port: Port
     checks: Words = ()
-    has_news: bool = True  # if not, only figures have moved since the last one
+    has_news: bool = True  # False if only measurements have changed since the last report
     worker_ports: Ports = ()
     clock_offset: FiniteFloat | None = None  # seconds ahead of the controller
 
-    # `read` fills these in. Both are by Section.
+    # `read` fills these in. Both are keyed by Section.
     sections: dict[Any, Any]
     malformed: dict[Any, str]
 
@@ -60,7 +60,7 @@ class Report(Frozen):
 
     @classmethod
     def read(cls, fields: Json, sections: Iterable[Section[Any]]) -> Self:
-        """Raises ValidationError only for the fields above. A bad or unknown section costs that section alone."""
+        """Validates a report. A bad or unknown section is dropped. A bad top-level field raises ValidationError."""
         valid, malformed = {}, {}
         for section in sections:
             if fields.get(section.key) is not None:
@@ -71,7 +71,7 @@ class Report(Frozen):
         return cls.model_validate({**fields, "sections": valid, "malformed": malformed})
 
     def __getitem__(self, section: Section[Facts]) -> Facts | None:
-        """None if it was not observed."""
+        """Returns the section's contents, or None if it was not observed."""
         return self.sections.get(section)
 
     def has_check(self, name: str) -> bool:
@@ -90,7 +90,7 @@ class Report(Frozen):
         )
 
     def with_live_view_from(self, earlier: "Report") -> Self:
-        """Once the Ray container has died a probe sees only the image, which says nothing of why it died."""
+        """Keeps the earlier live sections. After Ray dies a probe sees only the image, which does not show why."""
         kept = {key: facts for key, facts in earlier.sections.items() if _is_live(facts) and not _is_live(self[key])}
         return self.with_sections(kept) if kept else self
 
@@ -100,6 +100,6 @@ def _is_live(facts: object) -> bool:
 
 
 def describe(error: ValidationError, *within: str) -> str:
-    """The first thing that is wrong, without its value."""
+    """Describes the first validation error, without quoting the value."""
     first = error.errors(include_input=False, include_url=False)[0]
     return text.one_line(f"{'.'.join(map(str, (*within, *first['loc']))) or 'body'}: {first['msg']}", 180)

@@ -30,7 +30,7 @@ class Mount(NamedTuple):
         return self.kind in LOCAL
 
     def on_server(self, path: str) -> str | None:
-        """The file server's own name for a path on this mount."""
+        """Translates a path on this mount to the file server's own path. Returns None for other kinds of mount."""
         if self.kind not in FILE_SERVERS:
             return None
         return posixpath.normpath(f"{self.source}/{self.source_folder}/{posixpath.relpath(path, self.path)}")
@@ -45,7 +45,7 @@ def _unescaped(field: bytes) -> str:
 
 
 class Mounts(dict[str, Mount]):
-    """By mount point."""
+    """The mounts, keyed by mount point."""
 
     @classmethod
     def of(cls, view: View) -> Mounts:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 class Process(NamedTuple):
-    """Sorts oldest first. The start time tells it from a later process with the same pid."""
+    """A process. It sorts oldest first, and its start time distinguishes it from a later one with the same pid."""
 
     started: int
     pid: int
@@ -27,7 +27,7 @@ class Process(NamedTuple):
         return {name: value for name, _, value in pairs}
 
     def container_started_at(self) -> float:
-        """In seconds since the epoch. A container's first process has no parent that can be seen."""
+        """When its container started, in epoch seconds: the start of its oldest visible ancestor."""
         first = self
         while first.parent > 1 and (parent := inspect(first.parent)):
             first = parent
@@ -61,7 +61,7 @@ def oldest_first() -> list[Process]:
 
 
 def soft_limit(process: Process, name: str) -> int | None:
-    """None if it is unlimited."""
+    """Reads a soft rlimit. Returns None if it is unlimited."""
     return _number(rf"Max {name}", process.read("limits"))
 
 

@@ -39,7 +39,7 @@ class Root:
         return resolved
 
     def locate(self, path: str) -> str:
-        """The path by which this process can open it."""
+        """Translates a path in the container to one that this process can open."""
         return self._prefix + self.realpath(path)
 
     def is_file(self, path: str) -> bool:
@@ -52,7 +52,7 @@ class Root:
             return []
 
     def read(self, path: str) -> str:
-        """The start of a regular file, or nothing. Opening a FIFO would hang."""
+        """Reads the start of a regular file. Returns "" for anything else, since opening a FIFO would hang."""
         located = self.locate(path)
         if not os.path.isfile(located):
             return ""
@@ -61,5 +61,5 @@ class Root:
 
 
 def reportable(path: str, limit: int = 512) -> str:
-    """A name need not be UTF-8, and the controller would refuse the whole report for it."""
+    """Makes a file name valid UTF-8, and short. The controller would otherwise refuse the whole report."""
     return os.fsencode(path).decode(errors="replace")[:limit]

@@ -39,7 +39,7 @@ class View(NamedTuple):
         return self.process.environ() if self.process and not self.is_shared else dict(os.environ)
 
     def is_intact(self) -> bool:
-        """What was read from a container that has since died may be partial."""
+        """Whether the container is still alive. If it is not, what was read from it may be partial."""
         return self.process is None or self.process.is_alive()
 
 
@@ -72,7 +72,7 @@ def view_of(process: Process) -> View:
 
 
 def shared_view(raylet: Process | None) -> View:
-    """With no raylet, that of a driver."""
+    """The view for `rayvitals check`, whose probe runs in Ray's environment. With no raylet, it is the driver's."""
     seen = view_of(raylet) if raylet else View("live", Root(), {})
     return seen._replace(root=Root(), environ=_allowed(dict(os.environ)), interpreter=sys.executable, is_shared=True)
 

@@ -114,13 +114,13 @@ def _agreement(state: ClusterState, settled: list[Checkout]) -> Finding:
 
 
 def _planner(state: ClusterState) -> PlanPart:
-    """`code_questions` has, for each tree, the buckets whose files are to be listed."""
+    """Plans `code_questions`: for each tree, the hash buckets whose files the probe is to list."""
     questions = versions.questions(state)
     return lambda member, _: {"code_paths": state.policy.code_paths, "code_questions": questions.get(member.id, {})}
 
 
 def _caller_has_the_code(state: ClusterState) -> bool:
-    """On a laptop, it is seldom at the cluster's path."""
+    """Whether the caller has every declared path. A laptop seldom has the code at the cluster's path."""
     code = state.facts_of(state.caller, CODE)
     return code is not None and all(
         tree.outcome in ("ok", "pending") for tree in code.trees if tree.origin == "declared"

@@ -11,7 +11,7 @@ from rayvitals.model.reasons import CONFIRMING
 from rayvitals.model.text import few
 from rayvitals.model.timing import Confirmation
 
-# A difference is told once fresh walks have listed its files, or after this long without them.
+# A difference is reported once the probes have listed its files, or after this long without a list.
 UNLISTED = Confirmation(60)
 
 
@@ -76,7 +76,7 @@ def _reason(disagreement: Disagreement, differences: list[Files]) -> Reason:
 
 
 def _may_be_job_output(reference: Version, files: Files) -> bool:
-    """A job writes its settings beside the code, and people copy a script to the head to run it."""
+    """Whether the difference may be harmless: settings that a job wrote, or a script copied to the head to run."""
     is_head_alone = len(reference) == 1 and reference[0].member.is_head
     scripts = {name for name in files.missing if is_head_alone and "/" not in name and name.endswith((".py", ".sh"))}
     has_extra_source = any(name.endswith(".py") for name in files.extra)

@@ -1,3 +1,5 @@
+"""The report section of the code check: digests of each source tree."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
@@ -26,10 +28,10 @@ class Tree(Frozen):
     outcome: Literal["ok", "missing", "denied", "forbidden", "remote", "too-large", "hung", "failed", "pending"] | Other
     lasted: Amount = 0  # seconds without a change
     is_on_volume: bool = False
-    share: Word | None = None  # the same on pods that see one directory of one file server
+    share: Word | None = None  # equal on pods that mount the same directory of a file server
     # Source and configuration files, then all others. In a declared tree, every file is in the first.
     parts: Annotated[tuple[Part, ...], Field(max_length=2)] = ()
-    # Each file's digest, for the buckets that the plan asked for. The second part's follow the first's.
+    # Each file's digest, for the buckets that the plan asked for. The second part's bucket numbers start at BUCKETS.
     listed: dict[int, Names] = Field(default_factory=dict, max_length=2 * BUCKETS)
 
     @property

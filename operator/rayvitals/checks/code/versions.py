@@ -1,4 +1,4 @@
-"""Sorts the pods' checkouts of each code tree into versions. The planner asks about them, and the judge names them."""
+"""Groups the pods' checkouts of each source tree into versions, for the planner and the judge."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,18 +10,18 @@ from rayvitals.model.paths import is_within
 from rayvitals.model.timing import RAY_START
 from rayvitals.objects.pods import Member
 
-# Of each tree. Their files are named; any further version's pods are only named as culprits.
+# How many differing versions of a tree have their files named. For any more, only the pods are named.
 VERSIONS_LISTED = 3
 
 
 class Checkout(NamedTuple):
     member: Member
     tree: Tree
-    is_seen_live: bool  # if not, start-up may have changed it unseen
+    is_seen_live: bool  # False if only the image is seen, which start-up may have changed since
     clock_offset: float  # how far the clock that dated its files is ahead of ours
 
 
-# The checkouts that are alike, oldest pod first, so that new pods do not change which one is asked.
+# Identical checkouts, oldest pod first, so that a new pod does not change which one is asked to list its files.
 Version = list[Checkout]
 
 
@@ -31,20 +31,20 @@ class Disagreement(NamedTuple):
     others: list[Version]
 
     def buckets(self, other: Version) -> list[int]:
-        """Those in which a version differs from the reference."""
+        """The hash buckets in which a version differs from the reference."""
         one, two = (version[0].tree.parts[self.part].buckets for version in (self.reference, other))
         spans = (slice(index * BUCKET_WIDTH, (index + 1) * BUCKET_WIDTH) for index in range(BUCKETS))
         return [self.part * BUCKETS + index for index, span in enumerate(spans) if one[span] != two[span]]
 
 
 def may_be_fetching(state: ClusterState, member: Member, code: Code) -> bool:
-    """In the image view, an init container may still be filling a volume."""
+    """Whether the pod may still be fetching its code. In the image view, an init container may be filling a volume."""
     is_in_init = code.view == "image" and state.is_ray_starting(member)
     return is_in_init or state.may_be_installing(member, code.view)
 
 
 def is_wanted(state: ClusterState, tree: Tree) -> bool:
-    """A report may still hold a path that is no longer declared."""
+    """Whether to compare the tree. A report may still hold a path that is no longer declared."""
     return tree.name in state.policy.code_paths if tree.origin == "declared" else tree.origin != "other"
 
 
@@ -54,7 +54,7 @@ def is_hidden(member: Member, code: Code, tree: Tree) -> bool:
 
 
 def settled(state: ClusterState) -> Iterator[Checkout]:
-    """The checkouts that are seen, and that start-up has finished with."""
+    """The checkouts that the probes can see, on pods that have finished starting."""
     for member, report in state.reporting:
         code = report[CODE]
         if code and code.trees and code.view != "starting" and not may_be_fetching(state, member, code):
@@ -93,13 +93,13 @@ def disagreements(checkouts: Iterable[Checkout]) -> Iterator[Disagreement]:
 
 
 def _reference(versions: list[Version], part: int) -> Version:
-    """The majority's, unless the head's is ahead of it: code is pulled where the driver runs, and not elsewhere."""
+    """Picks the majority's version, or the head's if it is newer: people often pull code only where the driver runs."""
 
     def has_head(version: Version) -> bool:
         return any(checkout.member.is_head for checkout in version)
 
     def progress(version: Version) -> tuple[int, int, int]:
-        """What a pod fetches as it starts has that time, however old it is. So a later edit says most."""
+        """Ranks by the last edit after start-up, since a file fetched at start-up looks new however old its code is."""
         times = [
             (checkout.tree.parts[part].newest, (checkout.member.started_at or 0) + checkout.clock_offset)
             for checkout in version
@@ -113,11 +113,11 @@ def _reference(versions: list[Version], part: int) -> Version:
 
 
 def questions(state: ClusterState) -> dict[str, dict[str, tuple[int, ...]]]:
-    """For each pod and tree, the buckets to list. A tree with none is only walked more often, being in dispute."""
+    """For each pod and tree, the buckets to list. An empty tuple only makes the probe rescan the tree more often."""
     asked: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
     for disagreement in disagreements(settled(state)):
         listed = disagreement.others[:VERSIONS_LISTED]
-        # One list for all, since a probe gives up the last buckets when they hold too many names.
+        # Every pod gets the same list, since a probe drops the last buckets when they hold too many names.
         buckets = tuple(sorted({bucket for other in listed for bucket in disagreement.buckets(other)}))
         for version in (disagreement.reference, *disagreement.others):
             for checkout in version:

@@ -17,9 +17,9 @@ PlanPart = Callable[[Member, Report], Json]
 
 
 class Figure(NamedTuple):
-    """A number that moves. Conditions leave it out, and a gauge carries it."""
+    """A Prometheus gauge, for a number that changes too often to go in a condition's message."""
 
-    name: str  # after rayvitals_
+    name: str  # without the prefix rayvitals_
     meaning: str
     worst: Callable[[Iterable[float]], float]  # min or max
     labels: tuple[str, ...] = ()
@@ -40,21 +40,21 @@ class Check:
     sections: tuple[Section[Any], ...] = ()
     # Called once for each state. What it returns is called once for each report.
     planner: Callable[[ClusterState], PlanPart] | None = None
-    # Without the probes, or without any pod, only the checks that need less are judged.
+    # The least that the check needs. It is skipped where that is absent, as when the probes are paused.
     needs: Literal["probes", "pods", "spec"] = "probes"
-    # Then a pod that is seen only as its image is NotVisible.
+    # If set, a pod of which the probe sees only the image is reported as NotVisible.
     needs_live_view: bool = False
-    # How long a new account of a standing error must last before it replaces the old one.
+    # While the condition stays False, how long a new message must last before it replaces the old one.
     debounce: Confirmation | None = None
     figures: tuple[Figure, ...] = ()
     readings: Callable[[ClusterState, Member, Report], Iterable[Reading]] | None = None
 
     # The rest is for `rayvitals check`.
-    # Says whether its caller is compared with the nodes. Without it, the caller gets no part of this check's plan.
+    # Whether to compare the calling process with the nodes. If unset, the caller gets no part of this check's plan.
     counts_caller: Callable[[ClusterState], bool] | None = None
-    # Reasons that more time will settle.
+    # Reasons that mean "not finished yet", so the run waits for them to clear.
     pending: tuple[Reason, ...] = ()
-    # Says whether a probe has yet to finish its plan. The flag is False once it has had time for all quick work.
+    # Whether a probe is still working on its plan. The last argument turns False once quick work has had its time.
     is_busy: Callable[[Report, Json, bool], bool] | None = None
     diagram: Callable[[ClusterState, Paint], str | None] | None = None
 
@@ -62,7 +62,7 @@ class Check:
         return state.with_caller() if state.caller and self.counts_caller and self.counts_caller(state) else state
 
 
-# Is given a bug in a check, so that the other checks can go on.
+# Called with an exception that a check raised, so that the other checks can go on.
 OnError = Callable[[Condition, Exception], None]
 
 

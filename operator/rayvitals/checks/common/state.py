@@ -46,12 +46,12 @@ class ClusterState:
     paused: bool = False
     ca: str = ""
     listening_since: float = float("-inf")  # when the controller began to take reports
-    explained: Collection[str] = ()  # the ids of the pods of which a finding already says why they are not observed
+    explained: Collection[str] = ()  # the ids of unobserved pods that already have a finding that says why
 
-    # Of `rayvitals check`. Its caller is a driver and no node, so it counts only for the checks that ask for it.
+    # The rest is for `rayvitals check`. Its caller is a driver, not a node, so only some checks include it.
     on_kubernetes: bool = True
     caller: Member | None = None
-    own_packages: Collection[str] = ()  # those that the caller has only because it has rayvitals
+    own_packages: Collection[str] = ()  # rayvitals and its dependencies, as installed on the caller
 
     @property
     def terms(self) -> Terms:
@@ -62,7 +62,7 @@ class ClusterState:
 
     @cached_property
     def members(self) -> dict[str, Member]:
-        """The pods that count, by id: started, and neither leaving nor dead."""
+        """The pods that are checked, by id: those that have started, and are neither terminating nor dead."""
         counted = (pod for pod in self.pods if pod.started_at is not None and not pod.terminating and not pod.dead)
         return {member.id: member for member in sorted(counted, key=lambda member: member.name)}
 
@@ -88,14 +88,14 @@ class ClusterState:
         return [(member, facts) for member, report in self.reporting if (facts := report[section]) is not None]
 
     def is_stale(self, member: Member) -> bool:
-        """A probe that is older than the controller is taken to have reported as the controller started."""
+        """Whether the pod has stopped reporting. After a controller restart, a running probe gets time to report."""
         if member.id in self.reports:
             return self.report_of(member) is None
         was_running = member.sidecar and member.started_at is not None and member.started_at < self.listening_since
         return not was_running or REPORT_LIFETIME.has_expired(self.now - self.listening_since)
 
     def was_told(self, reason: Reason, name: str) -> bool:
-        """For hysteresis: whether the last evaluation blamed that culprit."""
+        """Whether the last evaluation reported this reason for this pod. It is used for hysteresis."""
         return (reason.name, name) in self.last_faults
 
     def age_of(self, member: Member) -> float:
@@ -114,7 +114,7 @@ class ClusterState:
         return awaits_live_view and (self.is_ray_starting(member) or self.is_in_grace(member, SETTLING))
 
     def head_name_for(self, member: Member) -> str | None:
-        """The name that a worker dials. The head dials none, so it tries its Service's, spelled as they spell it."""
+        """The head's DNS name that this pod should resolve. The head tries its own Service, as the workers write it."""
         if not member.is_head:
             return member.ray.head_name
         return self._head_service_name

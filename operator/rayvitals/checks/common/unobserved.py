@@ -14,7 +14,7 @@ from rayvitals.protocol.report import Report
 
 
 def starting(members: Iterable[Member]) -> Iterator[Finding]:
-    """The messages name no pod: the set changes by the second, and each change would be a status write."""
+    """Reports that pods are starting. It names none: they change every second, and each change is a status write."""
     kinds = {member.is_head for member in members}
     if True in kinds:
         yield Finding.of(reasons.HEAD_STARTING)
@@ -23,7 +23,7 @@ def starting(members: Iterable[Member]) -> Iterator[Finding]:
 
 
 def explain(state: ClusterState, unseen: Iterable[Member], subject: str) -> Iterator[Finding]:
-    """`subject` completes "The probe could not observe"."""
+    """Says why each of the pods was not observed. `subject` completes "the probe could not observe ..."."""
     young, causes = [], []
     for member in unseen:
         if member.id in state.explained:
@@ -51,7 +51,7 @@ def _cause(state: ClusterState, member: Member, subject: str) -> Fault:
 
 
 def unread(state: ClusterState, check: Check) -> tuple[set[str], list[Finding]]:
-    """The pods whose reports cannot hold a check's sections, or hold a malformed one: their ids, and why."""
+    """Finds the pods whose probes cannot give this check's sections, or sent a malformed one: their ids, and why."""
     reporting = state.reporting if check.sections else ()
     causes = [(member, cause) for member, report in reporting if (cause := _why_unread(check, member, report))]
     causes.sort(key=lambda cause: cause[1][0] in reasons.OUT_OF_REACH)

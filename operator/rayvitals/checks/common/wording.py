@@ -1,4 +1,4 @@
-"""Helpers for wording findings: grouping pods that share a fault, and telling the outliers from the rest."""
+"""Helpers for wording findings: grouping the pods that share a fault, and picking out the outliers."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -36,7 +36,7 @@ def on_pods(faults: Iterable[tuple[Member, Fault]]) -> Iterator[Finding]:
 
 
 def policies(state: ClusterState, sources: Iterable[Member], peers: Iterable[Member] = ()) -> str:
-    """A sentence to end a detail with, if a NetworkPolicy limits what the sources send or the peers take."""
+    """A sentence that names the NetworkPolicies on the sources' egress or the peers' ingress, if there are any."""
     ends: list[tuple[Iterable[Member], netpolicy.Direction]] = [(sources, "Egress"), (peers, "Ingress")]
     names = [
         name
@@ -60,9 +60,9 @@ class Outliers(NamedTuple):
 
 
 def outliers(holders: dict[str, list[str]], tiebreaker: str | None = None) -> Outliers:
-    """`holders` maps each value to the pods that have it.
+    """Finds the pods that differ from the majority. `holders` maps each value to the pods that have it.
 
-    The tiebreaker, a value seen elsewhere, breaks a tie. With no way to tell, every side is named.
+    In a tie, `tiebreaker` (a value seen elsewhere) wins. If it does not settle the tie, every side is named.
     """
     support = {value: (len(pods), value == tiebreaker) for value, pods in holders.items()}
     leaders = [value for value in holders if support[value] == max(support.values())]

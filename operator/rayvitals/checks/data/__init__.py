@@ -23,7 +23,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     heard = {member.id for member, _ in state.observed(DATA)}
     yield from unobserved.explain(state, (each for each in state.members.values() if each.id not in heard), "the data")
     findings = [finding for location in declared for finding in _of_location(state, location)]
-    yield from sorted(findings, key=lambda finding: finding.reason == reasons.DATA_PENDING)  # it says the least
+    yield from sorted(findings, key=lambda finding: finding.reason == reasons.DATA_PENDING)  # least informative last
     yield Finding.of(reasons.DATA_ACCESSIBLE)
 
 
@@ -41,7 +41,7 @@ def _of_location(state: ClusterState, location: Location) -> Iterator[Finding]:
         finding, settled = sharing.conclude(state, location, working, starting)
         if finding:
             yield finding
-        # A lone pod had nobody to share with, and scaling up from it should be as quiet as any other.
+        # A single pod has nobody to share with. It counts as checked, so that scaling up from it raises nothing.
         established = {member.id for member, _ in working if not state.is_in_grace(member, RAY_START)}
         if len(established) == 1:
             settled |= established
@@ -57,19 +57,19 @@ def _awaited(state: ClusterState, location: Location, settled: set[str]) -> Iter
         if state.is_ray_starting(member) or (settled and state.is_in_grace(member, RAY_START) and not member.is_head)
     ]
     yield from unobserved.starting(excused)
-    # Starting leaves a True condition as it is, which would be a lie of a location just declared.
+    # Starting would leave a True condition True, which is wrong for a location that was only just declared.
     if not settled or len(excused) < len(awaited):
         yield Finding.of(reasons.DATA_PENDING, f"{outcomes.shown(location)} is still being checked")
 
 
 def _is_starting(state: ClusterState, pod: PodResult) -> bool:
-    """A pod that has just become ready may have fetched its data since the probe looked."""
+    """Whether a failure may be due to start-up. A pod that just became ready may have fetched its data since."""
     member, result = pod
     return state.is_ray_starting(member) or (result.early and state.is_in_grace(member, RAY_START))
 
 
 def _faults(state: ClusterState, location: Location, failing: list[PodResult]) -> Iterator[Finding]:
-    # Of an object, only the head looks far for a near miss.
+    # For an object URI, only the head lists the bucket for similar keys, so its hint serves for every pod.
     hints = [result.near for _, result in failing if result.near and locations.is_object_uri(location.written)]
     hint = min(hints, default=None)
     faults, between_containers = [], []

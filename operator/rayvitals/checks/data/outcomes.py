@@ -1,4 +1,4 @@
-"""What each outcome that a probe reports means."""
+"""Turns each outcome that a probe reports into a reason and a message."""
 
 from rayvitals.checks.data import reasons
 from rayvitals.model.conditions import KUBERNETES, Reason, Terms

@@ -1,7 +1,7 @@
-"""Which data each probe is to look at.
+"""Plans which data locations each probe checks.
 
-For a shared path, two pods each leave a marker, and every other pod looks for both. With two, a writer that is itself
-on the wrong volume is told from its readers. A marker stays only while some pod has yet to see it in this epoch.
+For a shared path, two pods each write a marker file, and every other pod looks for both. Having two shows whether it
+is a writer or a reader that is on the wrong volume. A marker stays until every pod has seen it in this epoch.
 """
 
 import heapq
@@ -18,7 +18,7 @@ from rayvitals.protocol.report import Report
 
 WRITERS = 2
 EPOCH = 1800.0
-# Between these, a second for each pod: the cluster as a whole looks at an object about once a second.
+# The interval is a second per pod, within these bounds, so the whole cluster reads an object about once a second.
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 60, 1800
 
 
@@ -33,12 +33,12 @@ def results_for(state: ClusterState, location: Location) -> list[PodResult]:
 
 
 def writers_among(working: list[PodResult]) -> list[PodResult]:
-    """The head and the oldest worker, which autoscaling leaves alone for longest."""
+    """Picks the head and the oldest worker to write markers, since autoscaling removes them last."""
     return heapq.nsmallest(WRITERS, working, key=lambda w: (not w.member.is_head, w.member.created_at, w.member.name))
 
 
 class _Roles(NamedTuple):
-    task: Task  # for a pod with no part of its own
+    task: Task  # the default, for any pod that is not in `own`
     own: dict[str, Task]
 
 
@@ -74,7 +74,7 @@ class DataPlanner:
         writers = writers_among(working)
         posted = tuple(Posted(writer=member.id, marker=result.marker) for member, result in writers if result.marker)
         task = Task(id=location.id, location=location.written, shared=True, epoch=epoch, find=posted)
-        # As after a restart of the controller: the pod that missed a marker may be one that is yet to report.
+        # A pod that has yet to report, as after a controller restart, may be the one that missed a marker.
         is_anyone_silent = any(member.sidecar and not state.report_of(member) for member in state.members.values())
         own = {}
         for writer, written in writers:

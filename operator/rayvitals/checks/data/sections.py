@@ -1,3 +1,5 @@
+"""The report section and the plan of the data check."""
+
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -6,7 +8,7 @@ from rayvitals.model.base import Frozen
 from rayvitals.protocol.fields import Amount, LongText, View, Word
 from rayvitals.protocol.report import Section
 
-# One pod's word for it becomes a name that other pods look up.
+# The pattern is strict because one pod reports this file name, and other pods then look it up.
 Marker = Annotated[str, StringConstraints(pattern=r"^\.rayvitals-marker-[0-9a-f]{32}$")]
 
 
@@ -16,17 +18,17 @@ class Posted(Frozen):
 
 
 class Sighting(Posted):
-    seen: bool  # False only once a cache can no longer be the cause
+    seen: bool  # False only after a negative-lookup cache would have expired
     epoch: Amount
 
 
 class Result(Frozen):
     id: Word
     outcome: Word
-    near: LongText | None = None  # what exists in place of what is missing
+    near: LongText | None = None  # a similar path that does exist
     early: bool = False  # taken before the pod was ready
-    marker: Marker | None = None  # the one that this pod holds
-    vouched: bool = False  # it was still there after a reader had missed it
+    marker: Marker | None = None  # the marker file that this pod has written
+    vouched: bool = False  # the writer confirmed that its marker exists, after a reader had missed it
     stuck: bool = False  # the pod could not delete its marker
     sightings: tuple[Sighting, ...] = Field((), max_length=8)
 
@@ -49,10 +51,10 @@ class Task(Frozen):
     id: str
     location: str
     shared: bool = False
-    may_list: bool = False  # a listing has no bound, so few pods make one
+    may_list: bool = False  # listing a folder can be very slow, so few pods may do it
     epoch: int = 0
     keep: bool = False  # leave a marker for the others
-    disputed: bool = False  # a reader has missed it
+    disputed: bool = False  # a reader has missed this pod's marker
     find: tuple[Posted, ...] = ()
 
 

@@ -52,7 +52,7 @@ def conclude(state: ClusterState, location: Location, working: list[PodResult], 
     if best.blind:
         return _not_shared(location, best, also_blamed=[])
     together = {best.writer.id, *best.seeing}
-    if other.writer.id in together and together & other.blind.keys():  # one way only, as under an overlay
+    if other.writer.id in together and together & other.blind.keys():  # shared one way only, as on an overlay
         return _not_shared(location, other, also_blamed=[other.writer.name])
     return Conclusion(None, together)
 

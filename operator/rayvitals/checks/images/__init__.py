@@ -28,8 +28,8 @@ def _short_id(member: Member) -> str:
 
 def _moved_tags(state: ClusterState, group: str, members: list[Member]) -> Iterator[Finding]:
     def comparable(member: Member) -> tuple[str, str]:
-        # A pulled image is known by its registry digest, which all architectures share. A preloaded one is
-        # known by its configuration's, which is another for each architecture.
+        # A pulled image's id is its registry digest, which all architectures share. A preloaded image's id is
+        # the digest of its configuration, which differs by architecture.
         if "@" in member.image_id:
             return member.image, "pulled"
         received = state.reports.get(member.id)
@@ -44,13 +44,13 @@ def _moved_tags(state: ClusterState, group: str, members: list[Member]) -> Itera
 
 
 def _tag_and_digest(image: str) -> tuple[str, str]:
-    """Without the registry and its folders, which a mirroring webhook rewrites."""
+    """Splits an image into name:tag and digest. It drops the registry and path, which a mirroring webhook rewrites."""
     tagged, _, digest = image.rpartition("/")[2].partition("@")
     return tagged if ":" in tagged else "" if digest else f"{tagged}:latest", digest
 
 
 def _is_same(image: str, template: str) -> bool | None:
-    """None if a webhook has turned a tag into a digest."""
+    """Whether the image is the template's. None if that is unknown, because a webhook replaced a tag with a digest."""
     for own, wanted in reversed(list(zip(_tag_and_digest(image), _tag_and_digest(template), strict=True))):
         if own and wanted:
             return own.endswith(wanted)  # some mirrors flatten the folders into the name
@@ -58,7 +58,7 @@ def _is_same(image: str, template: str) -> bool | None:
 
 
 def _outdated(group: str, members: list[Member], template: str) -> Iterator[Finding]:
-    """Where the template cannot be compared, the newest pod stands for it."""
+    """Finds pods on an older image than the template's, or than the newest pod's if the template cannot be compared."""
     newest = max(members, key=lambda member: member.created_at)
 
     def is_old(member: Member) -> bool:

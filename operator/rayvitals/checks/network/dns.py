@@ -16,13 +16,13 @@ from rayvitals.model.timing import SETTLING, Confirmation, Grace
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
 
-# That is a second round: resolvers drop a query now and then.
+# A look-up must fail in two rounds running, because resolvers drop a query now and then.
 FAILING = Confirmation(4)
-# Separate runs of failed or slow look-ups, among the last dozen.
+# DNS is intermittent if the last dozen look-ups hold this many separate runs of failed or slow ones.
 INTERMITTENT_RUNS = 3
-# Those cover a minute, so what failed while the pod settled stays among them for that much longer.
+# That history covers a minute, so failures during start-up stay in it for that much longer.
 SETTLING_WITH_HISTORY = Grace(SETTLING.seconds + 60)
-# After this, a resolver that used to come and go is taken to have gone.
+# After failing for this long, an intermittent resolver is reported as down.
 GONE = Confirmation(30)
 SLOW_ROUNDS = "sss"
 
@@ -30,7 +30,7 @@ SLOW_ROUNDS = "sss"
 def judge(state: ClusterState) -> Iterator[Finding]:
     head = state.head
     if head is None:
-        return  # a headless Service rightly has no address then
+        return  # without a head, a headless Service has no address, and that is correct
     faults: list[tuple[Member, Fault]] = []
     unseen, settling = [], []
     for member in state.members.values():
@@ -70,7 +70,7 @@ def _is_observed(state: ClusterState, member: Member, report: Report) -> bool:
 
 def _lookup_of(state: ClusterState, member: Member, report: Report) -> Lookup | None:
     for lookup in report[LOOKUPS] or ():
-        # The head's spelling changes as the first worker comes and the last one goes.
+        # The name that the head looks up changes when the first worker comes and when the last one goes.
         if lookup.name == state.head_name_for(member) or (member.is_head and state.service_named(lookup.name)):
             return None if lookup.outcome == "other" else lookup
     return None
@@ -100,7 +100,7 @@ def _head_name(state: ClusterState, head: Member, member: Member, lookup: Lookup
 
 
 def _own_name(state: ClusterState, member: Member, report: Report) -> Fault | None:
-    """Gloo advertises what the hostname resolves to, unless it is told which interface to use."""
+    """Checks the pod's own hostname. Gloo advertises its address, unless GLOO_SOCKET_IFNAME picks an interface."""
     own, setup, hostname = report[HOSTNAME], report[SETUP], f"the {state.terms.pod}'s own hostname"
     if own is None or (setup and "GLOO_SOCKET_IFNAME" in setup.interface_choices):
         return None

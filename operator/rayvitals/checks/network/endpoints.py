@@ -1,4 +1,4 @@
-"""The declared endpoints. DNSResolvable and PeersReachable each take the outcomes that are theirs."""
+"""Judges the declared endpoints. DNSResolvable reports failed look-ups, and PeersReachable failed connections."""
 
 from collections.abc import Iterator, Mapping
 

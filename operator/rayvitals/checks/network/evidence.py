@@ -1,4 +1,4 @@
-"""Sorts the edges in the reports into those that work, those that have failed, and those too soon to tell."""
+"""Sorts the connections that the probes tried into working, failed, and not yet confirmed."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -13,7 +13,7 @@ from rayvitals.model.reasons import CONFIRMING
 from rayvitals.model.timing import SETTLING, Confirmation
 from rayvitals.objects.pods import Member
 
-# By then every probe that a fault touches has reported it, so the first finding is the right one.
+# After this, every probe that a fault affects has reported it, so the first finding names the right culprit.
 SETTLED = Confirmation(8)
 # A reply needs the other process to get CPU time, which a busy Ray can deny it for a while.
 BAD_REPLY = {"no-reply": Confirmation(30), "wrong-reply": Confirmation(15)}
@@ -53,7 +53,7 @@ class Evidence:
 
     @cached_property
     def working(self) -> list[Dial]:
-        """They are many, and matter only once another has failed."""
+        """Computed on demand: there are many, and they matter only when another connection has failed."""
         return list(self._dials(are_ok=True))
 
     @property
@@ -70,7 +70,7 @@ class Evidence:
                     yield Dial(source, peer, edge)
 
     def _is_current(self, dial: Dial) -> bool:
-        """A port or an address that the peer no longer has proves nothing."""
+        """Whether the peer still has that address and port. If not, the failure proves nothing."""
         edge, peer = dial.edge, dial.peer
         if edge.is_to_gcs:
             return (edge.kind, edge.address, edge.port, edge.protocol) in self._gcs_ports and peer is self._state.head

@@ -1,4 +1,4 @@
-"""Turns many failing edges into a few faults, each the narrowest that explains its edges.
+"""Reduces many failing connections to a few faults, each with the narrowest scope that explains its connections.
 
 A scope is a set of directed pairs, such as "from pod A" or "between nodes N and M". One pair in it that works
 rules it out. Of the rest, the one that covers the most failures wins, and a tie goes to the narrower.
@@ -18,7 +18,7 @@ Direction = Literal["both", "from", "to"]
 
 
 class Extent(IntEnum):
-    """Narrowest first. A group comes last: the workers' touches every pair, so it would stand in for all."""
+    """Narrowest first. GROUP is last because nearly every pair has a worker, so it would explain any failure."""
 
     LINK = 0
     POD = 1
@@ -42,7 +42,7 @@ class Fault(NamedTuple):
     pairs: set[Pair]
 
 
-# A Scope's fields, which are several times quicker to make. A large cluster can fail in half a million of them.
+# A Scope as a plain tuple, which is several times quicker to make. A large cluster can need half a million.
 _Key = tuple[Extent, Direction, tuple[str, ...]]
 
 
@@ -72,7 +72,7 @@ def _scopes(source: Member, peer: Member) -> set[_Key]:
 def _telling(
     members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]
 ) -> Iterable[tuple[Member, Member]]:
-    """A working pair away from every failure rules out only wide scopes, so one of each kind will do."""
+    """Thins out the working pairs. Those away from every failure rule out only wide scopes, so one per kind will do."""
     troubled_nodes = {members[pod].node for pair in failing for pod in pair}
     kinds: dict[object, tuple[Member, Member]] = {}
     for pair in working:
@@ -97,7 +97,7 @@ def localise(members: dict[str, Member], failing: set[Pair], working: Iterable[P
         best = min(candidates, key=lambda scope: (-len(unexplained.intersection(candidates[scope])), scope))
         faults.append(Fault(Scope(*best), unexplained.intersection(candidates[best])))
         unexplained -= faults[-1].pairs
-    if unexplained:  # so many separate links are better told as one
+    if unexplained:  # with this many separate links, one finding for all is clearer
         links = [fault for fault in faults if fault.scope and fault.scope.extent is Extent.LINK]
         scattered = Fault(None, unexplained.union(*(link.pairs for link in links)))
         return [*(fault for fault in faults if fault not in links), scattered]

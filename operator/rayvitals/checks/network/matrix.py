@@ -21,7 +21,7 @@ def _cell(state: ClusterState, source: Member, peer: Member) -> str:
 
 
 def as_text(state: ClusterState, paint: Paint) -> str | None:
-    """None if nothing fails, or if there are too many nodes to draw."""
+    """Draws the matrix. Returns None if nothing fails, or if there are too many nodes to draw."""
     members = sorted(state.members.values(), key=lambda member: (not member.is_head, len(member.name), member.name))
     if len(members) > MAX_FULL_MESH:
         return None

@@ -1,4 +1,4 @@
-"""Who dials whom. Each pod has a few neighbours, so its cost does not grow with the cluster."""
+"""Chooses the peers that each pod connects to. Each has only a few, so its cost does not grow with the cluster."""
 
 import itertools
 from collections import defaultdict
@@ -12,13 +12,13 @@ from rayvitals.protocol.report import Report
 ROTATION_SECONDS = 30
 NEIGHBOURS = 4
 FOLLOW_UPS = 4
-MAX_FULL_MESH = 32  # for a single look, which has no time to rotate
-# In each direction: the neighbours, and follow-ups of three kinds.
+MAX_FULL_MESH = 32  # `rayvitals check` has no time to rotate, so up to this size it tries every pair
+# The most peers that a pod connects to, or is connected to by: its neighbours, and follow-ups of three kinds.
 MAX_PEERS = NEIGHBOURS + 3 * FOLLOW_UPS
 
 
 def ring(members: Iterable[Member]) -> list[Member]:
-    """Deals the pods out node by node, so that next-door neighbours are on different nodes."""
+    """Orders the pods round-robin by node, so that adjacent pods are on different nodes."""
     return [member for hand in itertools.zip_longest(*_by_node(members).values()) for member in hand if member]
 
 
@@ -30,14 +30,14 @@ def _by_node(members: Iterable[Member]) -> dict[str, list[Member]]:
 
 
 def offsets(size: int, now: float) -> set[int]:
-    """Next door always, and each other distance in turn. Both ways round, so each pair dials in both directions."""
+    """A pod's neighbours on the ring: distance 1, and one that rotates. Each is taken both ways, to test both."""
     far_distances = size // 2 - 1
     distances = [1, 2 + int(now // ROTATION_SECONDS) % far_distances] if far_distances > 0 else [1]
     return {sign * distance % size for distance in distances for sign in (1, -1)} - {0}
 
 
 def _failing_peers(report: Report) -> dict[str, int]:
-    """The few that have failed for longest, with those seconds."""
+    """The few peers that have been failing for longest, each with its duration in seconds."""
     failing = [edge for edge in report[EDGES] or () if edge.outcome != "ok" and not edge.is_to_gcs]
     peers: dict[str, int] = {}
     for edge in sorted(failing, key=lambda edge: (-edge.lasted, edge.peer)):
@@ -73,8 +73,8 @@ class Mesh:
         ids = {
             *self._neighbours(member),
             *failing,
-            *self._failing_sources.get(member.id, ()),  # tells one direction from both
-            *(self._node_mates.get(peer, peer) for peer in failing),  # tells a pod from its node
+            *self._failing_sources.get(member.id, ()),  # shows whether the other direction fails too
+            *(self._node_mates.get(peer, peer) for peer in failing),  # shows whether the whole node fails
         }
         members = self._state.members
         return [members[id_] for id_ in sorted(ids - {member.id}) if id_ in members and members[id_].addresses]

@@ -21,7 +21,7 @@ BLOCKED_REASONS = {
     Extent.ACROSS_NODES: reasons.PORTS_BLOCKED,
     Extent.EVERYWHERE: reasons.PORTS_BLOCKED,
 }
-# Each takes where it happens. These name the kind of fault, so they keep their reason whatever its extent.
+# These keep their own reason whatever their scope, which fills in the {}.
 SYMPTOMS = {
     "large-lost": (reasons.MTU_BLACK_HOLE, "Small packets pass {}, but full-size ones are lost"),
     "wrong-reply": (reasons.CONNECTION_INTERCEPTED, "Connections {} are accepted, but not by Ray or the probe"),

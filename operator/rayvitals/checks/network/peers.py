@@ -71,7 +71,7 @@ def _gaps(state: ClusterState) -> Iterator[Finding]:
 
 
 def _all_is_well(state: ClusterState) -> Finding:
-    """Says which classes of port a running pod does not offer, so that True claims no more than was dialled."""
+    """The finding for a healthy network. It names the kinds of port that were not tested, so as not to overclaim."""
     untested: dict[str, set[str]] = {"worker": set(), "raylet": set()}
     for member, report in state.reporting:
         if member.ready and member.addresses and not state.is_in_grace(member, SETTLING):

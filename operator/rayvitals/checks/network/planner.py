@@ -16,7 +16,7 @@ Offer = tuple[PortKind, str, int, Protocol]  # with an address and a port
 
 
 def worker_ports_to_listen_on(member: Member) -> tuple[tuple[int, ...], ...]:
-    """One at each end of the worker range, since firewall rules often cover only its start."""
+    """Candidate ports at each end of the worker range, since firewall rules often cover only its start."""
     ports = member.ray.worker_ports or ()
     if len(ports) < MIN_WORKER_PORTS:
         return ()
@@ -24,7 +24,7 @@ def worker_ports_to_listen_on(member: Member) -> tuple[tuple[int, ...], ...]:
 
 
 def ray_address(member: Member, report: Report | None) -> str:
-    """Of a dual-stack pod's addresses, the one that Ray uses. A report can choose among them, but not add one."""
+    """The address that Ray uses on a dual-stack pod. A report can choose among the pod's addresses, but not add one."""
     setup = report[SETUP] if report else None
     advertised = setup.advertised if setup else None
     return advertised if advertised and advertised in member.addresses else member.addresses[0]
@@ -47,7 +47,7 @@ def ports_of(peer: Member, report: Report) -> list[Offer]:
 
 
 def offered_by(peer: Member, report: Report) -> list[Target]:
-    """The ports of a pod that may be dialled: its probe's and its raylet's, and so never a job's."""
+    """The ports of a pod that peers may connect to: only its probe's and its raylet's, never a job's."""
     return [Target(peer.id, *offer) for offer in ports_of(peer, report)]
 
 
@@ -56,7 +56,7 @@ def kinds_offered_by(peer: Member, report: Report) -> set[str]:
 
 
 def _fixed_raylet_ports(peer: Member) -> tuple[int, ...]:
-    """For the image view, which cannot see the raylet."""
+    """The raylet ports that the pod spec sets, for a probe that sees only the image and so cannot find the raylet."""
     return peer.ray.raylet_ports if peer.ready and not peer.has_live_view else ()
 
 
@@ -70,7 +70,7 @@ def gcs_targets(state: ClusterState) -> list[Target]:
 
 
 def needs_own_hostname(member: Member) -> bool:
-    """A pod whose own address is loopback has no other for its name to resolve to."""
+    """Whether to check the pod's hostname. If its own address is loopback, the name can resolve to nothing better."""
     return not any(map(is_loopback, member.addresses))
 
 
@@ -94,8 +94,8 @@ class NetworkPlanner:
     def _targets(self, peer: Member, own_report: Report) -> list[Target]:
         if heard := self._state.report_of(peer):
             return offered_by(peer, heard)
-        # A stale peer may be cut off. But a port that refuses has been given up, and a job may take it next.
-        # And a frozen probe's backlog would fill, and then look like a firewall.
+        # A peer with no report may be cut off, so its old targets are kept. Not a port that refuses: a job may take
+        # it next. Nor one of a frozen probe, whose backlog would fill and then look like a firewall.
         dropped = ("refused", "wrong-reply", "no-reply", *(("ok",) if self._state.is_stale(peer) else ()))
         return [
             edge.target

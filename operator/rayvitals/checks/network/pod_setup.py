@@ -35,7 +35,7 @@ def findings(state: ClusterState) -> Iterator[Finding]:
 
 
 def _advertised_address(state: ClusterState, member: Member, setup: NetworkSetup) -> Iterator[Fault]:
-    """Another of the pod's own interfaces, as on a secondary network, is a choice and not a fault."""
+    """Checks the address that Ray advertises. Using another of the pod's interfaces is deliberate, and allowed."""
     advertised = setup.advertised
     if not (advertised and addresses.parse(advertised) and member.addresses) or advertised in member.addresses:
         return
@@ -47,7 +47,7 @@ def _advertised_address(state: ClusterState, member: Member, setup: NetworkSetup
 
 
 def nccl_finds_one(choice: str, interfaces: tuple[str, ...]) -> bool:
-    """A list of prefixes. A leading ^ excludes them, and a leading = makes them whole names."""
+    """Whether NCCL_SOCKET_IFNAME matches an interface. It lists prefixes; ^ negates them, and = makes them exact."""
     excludes = choice.startswith("^")
     is_exact = choice.removeprefix("^").startswith("=")
     names = tuple(filter(None, (item.partition(":")[0] for item in choice.lstrip("^=").split(","))))
@@ -69,7 +69,7 @@ def _interface_choices(_state: ClusterState, _member: Member, setup: NetworkSetu
 
 
 def is_exempt(host: str, no_proxy: tuple[str, ...]) -> bool:
-    """As the most lenient clients read it, so that what is reported is caught by all."""
+    """Whether no_proxy covers the host, by the most lenient client's rules, so that a finding holds for all."""
     suffixes = [entry.lower().lstrip("*.") for entry in no_proxy]
     by_name = any(f".{host.lower()}".endswith(f".{suffix}") for suffix in suffixes if suffix)
     return "*" in no_proxy or by_name or any(addresses.is_in(host, entry) for entry in no_proxy)

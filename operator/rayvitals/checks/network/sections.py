@@ -1,3 +1,5 @@
+"""The report sections of the network check."""
+
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -29,7 +31,7 @@ PortKind = Literal["gcs", "service", "raylet", "worker", "ephemeral", "other-fam
 Protocol = Literal["tcp", "grpc", "echo", "full-echo"] | Other
 
 
-# Each pod has dozens, and a model takes ten times the memory. The report that holds them validates them.
+# A dataclass, as each pod has dozens and a pydantic model takes ten times the memory. The section validates it.
 @dataclass(frozen=True, slots=True)
 class Target:
     peer: Word  # a member's id
@@ -45,9 +47,10 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Edge(Target):
-    """A failure other than "no-reply" has held for three attempts. "untried" failed before the plan expired."""
+    """A target and its outcome. All failures but "no-reply" took three attempts."""
 
     outcome: (
+        # "untried": it was failing when the plan expired.
         Literal["ok", "untried", "refused", "timeout", "unreachable", "no-reply", "wrong-reply", "large-lost"] | Other
     )
     lasted: Amount = 0  # seconds that it has been ok, or not ok
@@ -76,7 +79,7 @@ class NetworkSetup(Frozen):
 
 
 def _known(edges: tuple[Edge, ...]) -> tuple[Edge, ...]:
-    """After a rollback, a probe still dials what a newer controller asked for."""
+    """Drops edges of unknown kinds. After a rollback, a probe still reports those that a newer controller planned."""
     return tuple(edge for edge in edges if "other" not in (edge.kind, edge.protocol))
 
 

@@ -17,7 +17,7 @@ from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
 
 ABSENT = "absent"
-LISTED = 8  # whoever reads it has to install them all
+LISTED = 8  # more than usual, because the reader has to install them all
 # A CPU head beside accelerator workers is normal, so these may differ between groups.
 ACCELERATOR_PACKAGES = (
     *("nvidia-*", "cuda-*", "cupy*", "*-cuda*", "*-cu1[0-9]*", "*-gpu", "*-rocm*", "*triton*", "tensorrt*"),
@@ -56,7 +56,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
 
 
 def _packages(state: ClusterState, member: Member, installed: dict[str, str]) -> dict[str, str]:
-    """What the caller has only for rayvitals' sake is left out, unless the head has it too or it is required."""
+    """The packages to compare. On the caller, rayvitals' dependencies count only if required or on the head too."""
     if not member.is_caller:
         return installed
     heads = state.facts_of(state.head, INVENTORY)
@@ -65,7 +65,7 @@ def _packages(state: ClusterState, member: Member, installed: dict[str, str]) ->
 
 
 def _matcher(*patterns: str) -> IsIgnored:
-    # Ray itself has a rule of its own.
+    # Ray is always left out, because versions.py compares it.
     return re.compile("|".join(map(fnmatch.translate, ("ray", *patterns)))).match
 
 
@@ -110,7 +110,7 @@ def _within_group(
 
 
 def _public(version: str) -> str:
-    """Without a local tag such as +cu124."""
+    """The version without its local part, such as +cu124."""
     return version.partition("+")[0]
 
 
@@ -143,7 +143,7 @@ def _agreement(environments: list[Environment]) -> Finding:
 
 
 def _plan(_member: Member, report: Report) -> Json:
-    """The probe leaves the list out of its reports for as long as this is its digest."""
+    """Sends back the inventory's digest. The probe omits the package list from its reports while the digest matches."""
     inventory = report[INVENTORY]
     return {"inventory_digest": inventory.digest if inventory else None}
 

@@ -37,7 +37,7 @@ def _fault(required: Requirement, view: str, installed: str | None) -> Fault | N
 
 
 def unmet(required: Iterable[Requirement], pods: list[tuple[Member, str, Mapping[str, str]]]) -> Iterator[Finding]:
-    """Each pod comes with its view and its packages. Packages that fail on the same pods make one finding."""
+    """Checks `require-packages`. Packages that fail on the same pods make one finding."""
     culprits: dict[Fault, list[str]] = {}
     for requirement in required:
         for member, view, packages in pods:

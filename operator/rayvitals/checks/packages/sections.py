@@ -1,3 +1,5 @@
+"""The report section of the packages check."""
+
 from typing import Annotated
 from weakref import WeakValueDictionary
 
@@ -16,7 +18,7 @@ class Inventory(Frozen):
     packages: Annotated[dict[Word, Word], Field(max_length=4000)] | None = None
 
 
-# Most pods have the same packages, and one copy will do.
+# Most pods have the same packages, so they share one Inventory to save memory.
 _IN_USE: WeakValueDictionary[tuple[str, str], Inventory] = WeakValueDictionary()
 
 

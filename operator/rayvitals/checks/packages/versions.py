@@ -1,4 +1,4 @@
-"""Ray's own rule for who may join: the head's Ray version, and its Python to the patch level."""
+"""Applies Ray's rule for joining: a worker needs the head's Ray version, and its Python to the patch level."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +12,7 @@ from rayvitals.model.text import few
 from rayvitals.model.timing import SETTLING, Memory
 from rayvitals.objects.pods import Member, VersionMismatch, Versions
 
-# Refusals this close together are a group that still cannot join, not one pod's past.
+# Two version mismatches within this time mean that the group still cannot join.
 RECURRING = Memory(120)
 
 
@@ -30,7 +30,7 @@ def _pods(members: list[Member]) -> str:
 
 
 def _groups(members: list[Member]) -> str:
-    """Each replacement has a new name, and the message must not change with it."""
+    """Names groups and not pods: each replacement pod has a new name, and the message must stay the same."""
     return f"new pods of group {few(member.group for member in members)}"
 
 

@@ -50,7 +50,7 @@ def _faults(state: ClusterState, member: Member) -> Iterator[Fault]:
 
 
 class Absence(NamedTuple):
-    """Ray is not seen to run."""
+    """Why Ray is not running in a pod, and for how many seconds."""
 
     fault: Fault
     lasted: float
@@ -86,7 +86,7 @@ def _is_starting(state: ClusterState, member: Member) -> bool:
 
 
 def _has_just_run(state: ClusterState, member: Member) -> bool:
-    """The probe loses a round when the Ray container ends, and takes one to find the next."""
+    """Whether the Ray container just started or ended. The probe needs a round to notice, and one to find the next."""
     since = member.health.running_since or (member.health.last_exit and member.health.last_exit.at)
     is_probed = member.has_live_view and state.report_of(member) is not None
     return is_probed and since is not None and FIRST_REPORT.covers(state.now - since)

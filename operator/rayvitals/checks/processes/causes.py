@@ -7,7 +7,7 @@ from rayvitals.model.timing import RAY_START
 from rayvitals.objects.exits import Cause, Exit
 from rayvitals.objects.pods import Member
 
-# These come before any raylet, and will come again at each start: one exit is proof enough.
+# These happen before the raylet starts, and will happen at every start, so one exit is enough to report.
 CONFIG_ERRORS = {
     Cause.NOT_ON_PATH: "`ray` is not on PATH (an image that sets PATH in its profile needs a login shell)",
     Cause.NO_BLOCK: "`ray start` lacks --block, so the container ends as soon as Ray is up",
@@ -31,7 +31,7 @@ _CRASHES = {
     Cause.AGENT_DIED: "one of Ray's processes dies",
     Cause.GCS_UNREACHABLE: "it cannot connect to the GCS",
 }
-# What a worker may show when it has only lost its head.
+# The causes that a worker may exit with when it has only lost its head.
 _ORPHANED = (Cause.UNKNOWN, Cause.RAYLET_DIED, Cause.AGENT_DIED, Cause.GCS_UNREACHABLE)
 
 
@@ -49,7 +49,7 @@ def fault(end: Exit) -> Fault:
 
 
 def is_caused_by_head(state: ClusterState, member: Member, end: Exit) -> bool:
-    """A worker ends when it loses the GCS, and again at each try until there is a new one."""
+    """Whether the head was down. A worker exits when it loses the GCS, and at every retry until the GCS is back."""
     if member.is_head or end.init or end.cause not in _ORPHANED:
         return False
     head = state.head

@@ -20,7 +20,7 @@ LEAST_RECOVERY = 120.0
 
 
 def crash_memory(lasted: float) -> Memory:
-    """A loop passes through Running, and often Ready, so a run must well outlast the last one to count as a cure."""
+    """How long a run must last to count as recovered: well over the last one, as a crash loop also reaches Running."""
     return Memory(min(max(LEAST_RECOVERY, 3 * lasted), max(STABLE_RUN, 1.5 * lasted)))
 
 
@@ -50,7 +50,7 @@ def _has_recovered(state: ClusterState, member: Member, end: Exit) -> bool:
 
 ASKED_TO_STOP = (0, 143)
 MEMORY = (Cause.OOM_KILLED, Cause.NODE_OUT_OF_MEMORY)
-# Of a large group, all the deaths that are remembered can be of one generation.
+# In a large group, all the remembered deaths can be of one generation, so this many count as a loop too.
 MANY_DEATHS = 25
 
 
@@ -97,6 +97,6 @@ def _is_loop(deaths: list[Death]) -> bool:
 
 
 def _goes_on(state: ClusterState, deaths: list[Death]) -> bool:
-    """Until the next replacement would have died as well."""
+    """Whether the loop is still active. It counts as such until the next replacement would have died too."""
     last = max(deaths, key=lambda death: death.noticed_at)
     return crash_memory(last.noticed_at - last.member.created_at).recalls(state.now - last.noticed_at)

@@ -31,7 +31,7 @@ def is_measured(limits: Limits) -> bool:
 def faults(state: ClusterState, member: Member, limits: Limits) -> Iterator[Fault]:
     shortages = [fault for gauge in limits.gauges if gauge.of != "other" and (fault := _shortage(state, member, gauge))]
     if limits.fork_refused_ago is not None and REFUSED_FORK.recalls(limits.fork_refused_ago):
-        # In place of the gauges, which swing as workers die of it.
+        # This replaces the pids gauges, which swing up and down as workers die of the limit.
         shortages = [fault for fault in shortages if fault[0] not in _PIDS]
         example = "the kubelet's podPidsLimit" if state.on_kubernetes else "a cgroup's"
         yield reasons.PIDS_EXHAUSTED, f"a pids limit, such as {example}, refused a process or thread"

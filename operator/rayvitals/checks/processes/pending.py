@@ -21,7 +21,7 @@ _RULES = {
 
 def fault(state: ClusterState, pod: Member) -> Fault | None:
     obstacle = pod.health.obstacle
-    # A pod that counts passes through SETTING_UP between its containers, and has a clock of its own.
+    # A started pod passes through SETTING_UP between its containers, and `_absence` times that.
     if obstacle is None or (obstacle.kind is Kind.SETTING_UP and pod.started_at is not None):
         return None
     grace, reason, what = _RULES[obstacle.kind]

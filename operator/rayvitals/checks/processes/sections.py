@@ -1,3 +1,5 @@
+"""The report section of the processes check."""
+
 from typing import Literal
 
 from pydantic import Field
@@ -8,7 +10,7 @@ from rayvitals.protocol.report import Section
 
 
 class Gauge(Frozen):
-    # Open files of a process; or tasks, against the tightest cgroup in sight or the raylet's RLIMIT_NPROC.
+    # A process's open files, or the number of tasks against the tightest visible cgroup or the raylet's RLIMIT_NPROC.
     of: Literal["raylet", "gcs_server", "cgroup", "nproc"] | Other
     used: Amount  # for open files under half of the limit, it may be only an upper bound
     limit: Amount
@@ -18,7 +20,7 @@ class Limits(Frozen):
     view: View
     gauges: tuple[Gauge, ...] = Field(default=(), max_length=8)
     devices: Words | None = None  # the kinds of GPU device in /dev: nvidia, amd, dxg
-    raylet_gone_for: Amount | None = None  # seconds, if this run of the container has had one
+    raylet_gone_for: Amount | None = None  # seconds, if the raylet ran in this container and has ended
     fork_refused_ago: Amount | None = None  # seconds
 
 

@@ -27,7 +27,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from _shortages(state, measured)
     yield from _set_up(state, measured)
     yield from _evictions([gone for gone in state.departed if gone.member.evicted_because])
-    # A pod whose Ray exits with 0 is not marked as evicted, so its last report has to tell.
+    # An evicted pod whose Ray exits with 0 is not marked as evicted, so its last report is judged instead.
     unexplained = [gone for gone in state.departed if not gone.member.evicted_because]
     yield from (finding.in_retrospect() for finding in _shortages(state, _last_seen(unexplained)))
 

@@ -22,7 +22,7 @@ class Gauge(NamedTuple):
     size: int
     used: int
     ceiling: float  # the share of the size at which writes fail
-    holds_scratch: bool  # and so `scratch-min-free` applies
+    holds_scratch: bool  # if so, `scratch-min-free` applies
     trends: tuple[Trend, ...]
     usages: tuple[Usage, ...]
 
@@ -31,7 +31,7 @@ class Gauge(NamedTuple):
         return self.size * self.ceiling - self.used
 
     def seconds_to_full(self, trend: Trend, *, is_steady: bool = True) -> float | None:
-        """Growth is steady if it held through both halves of the span."""
+        """Extrapolates the trend. With `is_steady` it uses the slower half of the span, and otherwise the mean."""
         rate = min(trend.earlier, trend.later) if is_steady else (trend.earlier + trend.later) / 2
         return max(0.0, self.headroom) / rate if rate else None
 
@@ -42,7 +42,7 @@ def is_hidden(member: Member, scratch: Scratch, path: str) -> bool:
 
 
 def watched(state: ClusterState, scratch: Scratch) -> list[Disk]:
-    """A report may still hold a path that is no longer declared."""
+    """The disks to judge. A report may still hold a path that is no longer declared."""
     known = (disk for disk in scratch.disks if disk.role != "other")
     return [disk for disk in known if disk.role != "declared" or disk.path in state.policy.scratch_paths]
 
@@ -89,7 +89,7 @@ def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
     for usage in usages:
         for trend in usage.trends:
             by_span.setdefault(trend.span, []).append(trend)
-    return tuple(  # not validated, since a sum may pass the bound that a report keeps to
+    return tuple(  # not validated, since a sum may exceed the bound on a report's field
         Trend.model_construct(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
         for span, trends in sorted(by_span.items())
     )

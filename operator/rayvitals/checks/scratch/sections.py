@@ -1,3 +1,5 @@
+"""The report section of the scratch check: free space, and what takes it up."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -36,7 +38,7 @@ class Disk(Frozen):
 
 
 class Usage(Frozen):
-    """What is under one mount point."""
+    """The disk usage under one mount point."""
 
     path: LongText
     filesystem: Word
@@ -52,7 +54,7 @@ class Usage(Frozen):
 class Scratch(Frozen):
     view: View
     disks: tuple[Disk, ...] = Field(max_length=32)
-    usages: Annotated[tuple[Usage, ...], Field(max_length=32)] | None = None  # of limited or crowded places
+    usages: Annotated[tuple[Usage, ...], Field(max_length=32)] | None = None  # of limited or nearly full mounts
     threshold: Annotated[float, Field(gt=0, le=1)] | None = None  # RAY_local_fs_capacity_threshold
 
 

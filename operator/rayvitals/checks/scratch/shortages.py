@@ -1,4 +1,4 @@
-"""When a gauge is a finding."""
+"""Compares each gauge with its thresholds, and words the faults."""
 
 from collections.abc import Iterable, Iterator
 
@@ -70,7 +70,7 @@ def _limit(gauge: Gauge) -> str:
 
 
 def _forecast(gauge: Gauge, *, is_told: bool) -> Iterator[Fault]:
-    """Once told, it takes a real slowing to withdraw it."""
+    """Warns if growth will soon reach the limit. Once reported, the warning clears only if growth slows markedly."""
     if gauge.used < FORECAST_FROM * gauge.size:
         return
     for trend in sorted(gauge.trends, key=lambda trend: trend.span):
@@ -90,7 +90,7 @@ def largest(usages: Iterable[Usage]) -> str | None:
 
 
 def sentences(state: ClusterState, shortages: Iterable[tuple[Member, Gauge]]) -> str:
-    """To end a detail with. They hold no size, which would change the message as it moved."""
+    """Sentences that say what takes the space. They give no size, because each new message is a status write."""
     directories, nodes, subject = [], [], "largest"
     for member, gauge in shortages:
         if not gauge.usages or gauge.kind == "memory":  # the object store's files have no names

@@ -1,4 +1,4 @@
-"""SpecValid: what the rules found, less what the running cluster disproves."""
+"""SpecValid: the findings of the spec rules, except those that the running cluster disproves."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from rayvitals.model.conditions import Status
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import SPEC
 
-# These are about what the spec does not say, which an image, an operator's defaults or a webhook may supply.
+# These are about something missing from the spec, which an image, an operator's defaults or a webhook may supply.
 SETTLED_BY_A_READY_HEAD = (reasons.NO_AUTH_TOKEN, reasons.IMAGE_LACKS_TOOL)
 
 

@@ -7,7 +7,7 @@ from rayvitals.cli import arguments
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.model import policy
 
-EXAMPLES = {"ignore": "ScratchLow"}  # where the annotation's means nothing here
+EXAMPLES = {"ignore": "ScratchLow"}  # replaces an annotation's example that applies only to Kubernetes
 
 
 def add(parser: argparse.ArgumentParser) -> None:

@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> ExitCode:
         print(f"rayvitals: --{error}", file=sys.stderr)
         return ExitCode.BAD_USAGE
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    width = terminal.width(sys.stdout)  # while that is still the terminal
+    width = terminal.width(sys.stdout)  # before stdout is redirected
     with console.silenced() as (out, err):
         doing = ""
 

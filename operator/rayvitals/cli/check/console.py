@@ -11,7 +11,7 @@ ERASE = "\r\x1b[K"
 
 @contextlib.contextmanager
 def silenced() -> Iterator[tuple[TextIO, TextIO]]:
-    """Yields the real standard output and error. Ray may go on printing until the process ends."""
+    """Hides Ray's own output, much of it from C++, until the process ends. Yields the real stdout and stderr."""
     if os.environ.get("RAYVITALS_DEBUG"):
         yield sys.stdout, sys.stderr
         return
@@ -24,13 +24,13 @@ def silenced() -> Iterator[tuple[TextIO, TextIO]]:
             os.dup2(nowhere.fileno(), descriptor)
         try:
             yield out, err
-        except BaseException:  # a bug must be seen
+        except BaseException:  # restore stderr, so that the traceback shows
             os.dup2(err.fileno(), 2)
             raise
 
 
 def show_progress(stream: TextIO, doing: str) -> None:
-    """On a terminal only. An empty text erases the line."""
+    """Rewrites the progress line, if the stream is a terminal. An empty text erases it."""
     if stream.isatty():
-        columns = os.get_terminal_size(stream.fileno()).columns or 80  # shutil would ask the silenced output
+        columns = os.get_terminal_size(stream.fileno()).columns or 80  # shutil would ask the redirected stdout
         print(ERASE + doing[: columns - 1], end="", file=stream, flush=True)

@@ -28,7 +28,7 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 
 def _name(text: str) -> str:
-    """Also as `kubectl get -o name` prints it."""
+    """Accepts NAME, or raycluster.ray.io/NAME as `kubectl get -o name` prints it."""
     kind, _, name = text.rpartition("/")
     return arguments.object_name(name if kind.lower().startswith("raycluster") else text)
 

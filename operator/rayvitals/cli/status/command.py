@@ -96,7 +96,7 @@ def _judged(found: list[Diagnosis], options: argparse.Namespace, *, is_operator_
         why = f"{text.few(each.name for each in found)} is left out, by rayvitals.io/inject on it or on its namespace"
         return Result(ExitCode.COULD_NOT_TELL, found, why, may_change=False)
     covered = [each for each in found if not each.has_opted_out]
-    # Among many, one that is at rest or leaving is no failure.
+    # A suspended or terminating cluster is no failure, unless there are no others.
     counted = [each for each in covered if not (each.is_suspended or each.is_leaving)] or covered
     code = ExitCode.of((each.severity for each in counted), strict=options.strict)
     absent = "" if is_operator_seen else ": the operator may not be installed, or the namespace not covered"

@@ -17,11 +17,11 @@ class CannotTell(Exception):
 
 
 class NotYet(CannotTell):
-    """Waiting may help."""
+    """A failure that may clear by itself, so `--wait` keeps polling."""
 
 
 async def diagnoses(kube: Kube, namespace: str | None, name: str | None) -> list[Diagnosis]:
-    """With no namespace, of all."""
+    """Reads the RayClusters of the namespace, or of all namespaces if it is None."""
     where = f"in the namespace {namespace}" if namespace else "in all namespaces"
     try:
         if name and namespace:
@@ -53,7 +53,7 @@ async def _owners_annotations(kube: Kube, cluster: Json) -> dict[str, str] | Non
 
 
 async def controller(kube: Kube) -> Json | None:
-    """Its Deployment, or None if this user may not look. Conditions outlive it, and may then be wrong."""
+    """Returns the controller's Deployment, or None if forbidden. Raises if it is down, as conditions may be stale."""
     try:
         found = [each async for each in kube.each(resources.DEPLOYMENTS, selector=names.CONTROLLER)]
     except Forbidden:
@@ -70,7 +70,7 @@ async def controller(kube: Kube) -> Json | None:
 
 
 async def with_coverage(kube: Kube, found: list[Diagnosis], deployment: Json | None) -> list[Diagnosis]:
-    """Of a cluster with no conditions, its namespace tells whether it will get any."""
+    """Marks the clusters that will never get conditions, because their namespace is opted out."""
     opt_in = deployment is not None and "--opt-in" in deployment["spec"]["template"]["spec"]["containers"][0]["args"]
     left_out = set()
     for name in {each.namespace for each in found if not each.verdicts}:

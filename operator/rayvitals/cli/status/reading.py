@@ -1,4 +1,4 @@
-"""Turns a RayCluster's conditions back into verdicts. Pure. They are the only source, so `get` is all a user needs."""
+"""Parses a RayCluster's conditions back into verdicts. They are the only source, so a user needs only `get`."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from rayvitals.model.finding import Finding, Verdict
 from rayvitals.objects import clusters, stamp
 
 MAX_MESSAGE = 2000
-POD_PREFIX = 50  # KubeRay cuts what comes before a pod's role to this
+POD_PREFIX = 50  # KubeRay truncates the part of a pod's name before its role to this length
 _KNOWN = {reason.name: reason for reason in REASONS}
 
 
@@ -25,12 +25,12 @@ class Diagnosis(NamedTuple):
     has_opted_out: bool = False
     is_growing: bool = False  # some of the workers that it wants have not been checked
     is_suspended: bool = False
-    is_leaving: bool = False  # its conditions are no longer kept
+    is_leaving: bool = False  # so its conditions are no longer updated
     since: str = ""  # Healthy's last transition
 
     @property
     def severity(self) -> Severity:
-        """What passed under an earlier spec says nothing of this one."""
+        """Unknown if the conditions are out of date, unless they show an error: an old pass says nothing now."""
         found = report.severity(self.verdicts)
         return found if (self.is_current or found is Severity.ERROR) and not self.is_leaving else Severity.UNKNOWN
 
@@ -62,7 +62,7 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
 
 
 def _reason(condition: Condition, name: str, healthy: Json) -> Reason:
-    """The operator may be newer than this command. A reason that Healthy has too is a warning."""
+    """Looks up a reason. An unknown one, from a newer operator, is a warning if Healthy carries it too."""
     is_on_healthy = condition is not reasons.HEALTHY and healthy.get("reason") == name
     severity = Severity.WARNING if is_on_healthy else Severity.OK
     return _KNOWN.get(name) or Reason(name, severity)

@@ -1,4 +1,4 @@
-"""Many clusters, a row each. Pure."""
+"""Formats clusters as a table, with a row for each. No I/O."""
 
 from datetime import datetime
 

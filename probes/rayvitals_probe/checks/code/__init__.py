@@ -1,4 +1,4 @@
-"""One round of the code check: it starts a walk when one is due, and tells what the last one found."""
+"""The code check: each round starts a walk of the source trees if one is due, and reports the last one's result."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class CodeObserver:
             self._results, self._memory = dict(zip(self._walking, result[0])), result[1]
 
     def _found_in(self, view: View) -> list[Tree]:
-        """Finding editable installs opens a file for every package, so it waits for a folder to change."""
+        """Finds the undeclared trees. That opens a file per package, so it is cached until an import folder changes."""
         python = interpreter.inspect(view)
         import_path = python.import_path if python else []
         changed = []

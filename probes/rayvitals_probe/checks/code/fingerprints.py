@@ -1,4 +1,4 @@
-"""Hashes code trees, in memory that does not grow with their names.
+"""Hashes source trees without keeping their file names in memory.
 
 Each file falls into a bucket by its name. A report carries one short digest for each bucket, and the controller
 then asks for the names in those that differ between pods.
@@ -29,14 +29,14 @@ CHUNK = 128 * 1024
 SETTLED = 2.0  # a file this new could change again with the same timestamps
 BUCKETS = 128  # for each of the two parts
 WIDTH = 8
-MAX_BUCKET_MEMORY = 24 * 1024  # a third more than its share of the most files
-# In a tree that was only found, other files may be a job's output. They are a part of their own.
+MAX_BUCKET_MEMORY = 24 * 1024  # a third more than a bucket's share of MAX_ENTRIES
+# In an undeclared tree, files with other endings may be a job's output, so they are hashed separately.
 SOURCE = (
     *(".py", ".pyi", ".pyx", ".pxd", ".sh", ".sql", ".proto", ".jinja", ".j2", ".c", ".cc", ".cpp", ".cu", ".h"),
     *(".yaml", ".yml", ".toml", ".cfg", ".ini", ".gin", ".jsonnet"),
 )
 
-# For each bucket, pairs of a file's stat digest and its content's: 16 bytes a file.
+# The digest cache. For each bucket, pairs of a file's stat digest and its content digest: 16 bytes a file.
 Memory = list[bytearray]
 
 
@@ -49,7 +49,7 @@ def _spans(size: int) -> list[tuple[int, int]]:
 
 
 class Listing:
-    """The names in the buckets that were asked for. If they are too many, the last buckets are given up whole."""
+    """Collects the file names in the requested buckets. If they do not fit, the last buckets are dropped whole."""
 
     def __init__(self, asked: Iterable[int], room: int) -> None:
         self.buckets: dict[int, dict[str, str]] = {bucket: {} for bucket in asked}
@@ -68,7 +68,7 @@ class Listing:
 
 
 class Fingerprinter:
-    """For one walk over all of a pod's trees."""
+    """Hashes all of a pod's trees in one walk, under shared limits."""
 
     def __init__(self, root: Root, mounts: Mounts, earlier: list[bytes], tick: Tick) -> None:
         self._root = root
@@ -93,7 +93,7 @@ class Fingerprinter:
         if tree.origin != "declared" and self._has_entered(path):
             return {"outcome": "covered"}
         if tree.origin != "declared" and mount.path != "/" and not mount.is_local:
-            return {"outcome": "remote", **place}  # unasked, all the pods would keep a file server busy
+            return {"outcome": "remote", **place}  # or every pod would load the file server, unasked
         try:
             files = Walk(self._root, self._mounts, self._step, tree.origin == "declared").files(path)
             return {**self._summed(tree, files, listing), **place}
@@ -154,7 +154,7 @@ class Fingerprinter:
         return content
 
     def _read(self, file: File) -> bytes | None:
-        """None for what has gone, and for sockets and the like."""
+        """Hashes a file's content. Returns None if it has been deleted, or is a socket or the like."""
         try:
             if stat.S_ISLNK(file.stats.st_mode):
                 return _digest(b"link to " + os.fsencode(os.readlink(file.located)))

@@ -1,4 +1,4 @@
-"""What in a code tree is not code."""
+"""Decides which files of a source tree are not code, with rules in .gitignore syntax."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ import itertools
 import re
 from typing import NamedTuple
 
-# In the syntax of .gitignore.
 NEVER_CODE = """
     .git .hg/ .svn/ .bzr/ .jj/ CVS/
     __pycache__/ *.py[co] *.egg-info/ .eggs/ .cache/ .*_cache/ .hypothesis/ .ipynb_checkpoints/ .tox/ .nox/
     node_modules/ site-packages/ dist-packages/ lost+found/ .nfs* .DS_Store .*.sw[a-p] *~
 """
-# Nobody vouched that a tree which was only found holds nothing else. It may be a home, or a job's working directory.
+# Also ignored in an undeclared tree, which may be a home directory or a job's working directory.
 PROBABLY_NOT_CODE = """
     .* /build/ *.so *.o *.log nohup.out core.[0-9]* *.tfevents.* *.ckpt
     ray_results/ wandb/ mlruns/ lightning_logs/ /outputs/ /multirun/ /checkpoints/ /logs/ /runs/ hparams.yaml
@@ -25,13 +24,13 @@ MEANINGS = {"**/": "(?:.*/)?", "?": "[^/]"}
 
 
 class Rules(NamedTuple):
-    """A run of lines that all ignore or all keep, as two expressions: trying each line would be too slow."""
+    """Consecutive lines that all ignore or all keep, compiled together because trying each would be too slow."""
 
     base: str
     ignores: bool
     by_name: re.Pattern[str]
     by_path: re.Pattern[str]
-    above: str = ""  # for a file above the tree, the way down from it
+    above: str = ""  # for an ignore file above the tree: the path from its folder to the tree
 
 
 def _piece(match: re.Match[str]) -> str:
@@ -50,13 +49,13 @@ def _any_of(lines: list[str]) -> re.Pattern[str]:
     expressions = []
     for line in lines:
         expression = WILDCARDS.sub(_piece, line.strip("/")) + ("/" if line.endswith("/") else "/?")
-        with contextlib.suppress(re.error):  # as git passes over a range such as [z-a]
+        with contextlib.suppress(re.error):  # like git, skip an invalid range such as [z-a]
             expressions.append(re.compile(expression).pattern if "[" in line else expression)
     return re.compile("|".join(expressions) or "(?!)", re.DOTALL)
 
 
 def parse(lines: list[str], base: str = "") -> list[Rules]:
-    """`base` is the folder of the file that they come from, relative to the tree and with its closing slash."""
+    """Compiles an ignore file's lines. `base` is its folder, relative to the tree and with a trailing slash."""
     meaningful = [line.rstrip() for line in lines if line.strip() and not line.startswith("#")][:MAX_RULES]
     runs = []
     for keeps, run in itertools.groupby(meaningful, lambda line: line.startswith("!")):

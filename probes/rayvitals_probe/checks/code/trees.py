@@ -20,7 +20,7 @@ class Tree(NamedTuple):
 
 
 def _editable_folder(root: Root, site: str, entry: str) -> str | None:
-    if entry.endswith(".egg-link"):  # the folder to import from, and then the way from there to the project
+    if entry.endswith(".egg-link"):  # its lines are the import folder, and the relative path from there to the project
         lines = root.read(f"{site}/{entry}").splitlines()
         return posixpath.join(site, *lines[:2]) if lines else None
     try:
@@ -54,6 +54,6 @@ def found_on(root: Root, import_path: list[str]) -> list[Tree]:
 
 
 def to_compare(declared: tuple[str, ...], found: list[Tree]) -> list[Tree]:
-    """Outer trees first, since the walk of one may cover another. The root holds far more than code."""
+    """Orders the trees outermost first, since one walk may cover another. / is left out: it holds more than code."""
     outermost_first = sorted(found, key=lambda tree: (len(tree.path), tree.origin, tree.name))
     return [*(Tree("declared", path, path) for path in declared), *(t for t in outermost_first if t.path.strip("/"))]

@@ -31,7 +31,7 @@ class Walk:
     def __init__(
         self, root: Root, mount_points: Container[str], step: Callable[[str], None], is_declared: bool
     ) -> None:
-        """`step` is told of each entry: with its path if it is a folder that is entered."""
+        """`step` is called with "" for each directory entry, and with the path of each folder that is entered."""
         self._root = root
         self._mount_points = mount_points
         self._step = step
@@ -40,7 +40,7 @@ class Walk:
         self._inherits_rules = not is_declared
 
     def files(self, path: str) -> Iterator[File]:
-        """`path` has no symlink in it."""
+        """Lists the files under `path`, which must have no symlink in it."""
         located = self._root.locate(path)
         stats = os.stat(located)
         if stat.S_ISDIR(stats.st_mode):
@@ -53,7 +53,7 @@ class Walk:
         return [rules for text in texts for rules in ignoring.parse(text.splitlines(), folder)]
 
     def _rules_above(self, tree: str) -> list[Rules]:
-        """Those of the project that a tree such as src/ is a part of."""
+        """The ignore rules between the tree and its project's root, for a tree such as src/."""
         rules: list[Rules] = []
         path = tree
         while not any(os.path.lexists(f"{self._root.locate(path)}/{mark}") for mark in PROJECT_MARKS):

@@ -1,4 +1,4 @@
-"""The data check's round. It only hands out work and publishes what is known, so it never waits long."""
+"""The data check. Each round only starts the work that is due and reports the latest results, so it never blocks."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class DataPlan(NamedTuple):
 
 
 def _describe(location: str, result: Json) -> str:
-    """Whatever another pod is waiting for is in here, since a new summary is what sends a report at once."""
+    """Summarises a result. It includes all that other pods wait for, since a new summary sends a report at once."""
     scheme, separator, rest = location.partition("://")
     shown = scheme + separator + rest.removeprefix("anonymous@").partition("?")[0]
     notes = [f"{key} {result[key]}" for key in ("near", "marker") if result.get(key)]

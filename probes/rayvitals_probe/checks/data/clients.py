@@ -1,4 +1,4 @@
-"""One face for the image's pyarrow and its fsspec. Paths are BUCKET/KEY, and reach the client as they were written."""
+"""A common interface to the image's pyarrow or fsspec. Paths are BUCKET/KEY, and are passed on unchanged."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Uri(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Uri:
-        """As pyarrow does: escapes are decoded and a trailing slash is dropped, but no other."""
+        """Parses as pyarrow does: escapes are decoded and trailing slashes are dropped, but doubled ones are kept."""
         scheme, _, rest = text.partition("://")
         rest, _, query = rest.partition("?")
         authority, _, key = rest.partition("/")
@@ -40,7 +40,7 @@ class Item(NamedTuple):
 
 
 class Client(Protocol):
-    lists_folders: bool  # even those that have no placeholder
+    lists_folders: bool  # whether a listing shows prefixes that have no placeholder object
 
     def stat(self, path: str) -> Item | None: ...
 

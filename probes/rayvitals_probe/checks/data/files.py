@@ -67,7 +67,7 @@ def _read(path: str) -> None:
         with open(path, "rb", buffering=0) as file:
             file.read(1)
     elif stat.S_ISDIR(mode):
-        next(_names(path + "/."), None)  # the dot needs the right to enter, as well as to list
+        next(_names(path + "/."), None)  # the "/." tests permission to enter the folder, as well as to list it
     elif not os.access(path, os.R_OK):  # opening a pipe or a device would disturb its user
         raise PermissionError(errno.EACCES, "")
 
@@ -84,7 +84,7 @@ def _in_another_case(root: Root, path: str) -> str | None:
 
 
 def _is_secret(root: Root, mount: Mount) -> bool:
-    """The kubelet keeps a Secret on a tmpfs, in a folder named ..DATE behind the link ..data."""
+    """Whether the mount is a Secret. The kubelet keeps one on a tmpfs, in a folder ..DATE behind the link ..data."""
     if mount.kind != "tmpfs":
         return False
     return mount.source_folder.startswith("/..") or os.path.islink(root.locate(mount.path) + "/..data")

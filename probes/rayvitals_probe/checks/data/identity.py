@@ -43,7 +43,7 @@ class Identity:
         self._root = root
 
     def files(self, scheme: str) -> dict[str, str]:
-        """As the Ray container names them, whether or not they exist."""
+        """The paths of the credential files in the Ray container, whether or not they exist."""
         home = self._variables["HOME"]
         paths = {
             name: self._variables.get(name) or (default and f"{home}/{default}")
@@ -52,12 +52,12 @@ class Identity:
         return {name: path for name, path in paths.items() if path}
 
     def has_credentials(self, scheme: str) -> bool:
-        """Of its own. What the node's metadata server may grant cannot be seen from here."""
+        """Whether the container has its own credentials. Any from the node's metadata server cannot be seen here."""
         in_variables = any(map(self._variables.get, CREDENTIAL_VARIABLES[scheme]))
         return in_variables or any(map(self._root.is_file, self.files(scheme).values()))
 
     def environment(self) -> dict[str, str]:
-        """With each path led through the Ray container's root."""
+        """The variables, with each path rewritten to reach the Ray container's file from this process."""
         paths = {name: self._variables[name] for name in OTHER_PATHS if self._variables.get(name)}
         for scheme in CREDENTIAL_FILES:
             files = self.files(scheme).items()

@@ -9,15 +9,15 @@ from typing import NamedTuple
 class Job(NamedTuple):
     location: str
     action: str = "read"  # or "share", or "release"
-    marker: str = ""  # this pod's
-    held: bool = False  # it should be there already
+    marker: str = ""  # this pod's marker file
+    held: bool = False  # the marker should already exist
     keep: bool = False
     find: Sequence[str] = ()  # other pods' markers
-    may_list: bool = False  # to sweep, or to look for a near miss
+    may_list: bool = False  # to delete abandoned markers, or to look for a similar key
 
 
 class ViewSpec(NamedTuple):
-    """From where the Ray container is seen."""
+    """The parts of a View that a child process needs."""
 
     root: str = ""
     image_view: bool = False

@@ -1,4 +1,4 @@
-"""Runs the child of objects.py, with a deadline for each job and a watch on its memory."""
+"""Runs objects.py as a child process, with a timeout for each job and a limit on its memory."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ ALLOWANCE = "PROBE_STORE_MEMORY"
 LOADING_DEADLINE = 120.0  # a busy Ray leaves the sidecar a twentieth of a core
 JOB_DEADLINE = 30.0
 WATCH_INTERVAL = 0.1
-# The kernel holds the child to the allowance. A library that runs into that just crashes, so the watch acts first.
+# The child is stopped at this share of its rlimit, because a library that reaches the rlimit just crashes.
 WATCHED_SHARE = 0.7
 
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONNOUSERSITE")
@@ -41,7 +41,7 @@ main()
 
 
 class Stopped(Exception):
-    """The text is the outcome."""
+    """The child was stopped. The message is the outcome to report."""
 
 
 def _resident_bytes(pid: int) -> int:
@@ -58,7 +58,7 @@ class Launcher:
 
     def run(self, jobs: Sequence[Job], view_spec: ViewSpec, variables: dict[str, str]) -> Iterator[Json]:
         """Yields an answer for each job in turn. It stops early after one that ended the child."""
-        # One that cannot be killed still holds its memory.
+        # A previous child that could not be killed still holds its memory, so no other is started.
         if not self._allowance or (self._child and self._child.poll() is None):
             yield from ({"outcome": "failed" if self._allowance else "not-prepared"} for _ in jobs)
             return
@@ -88,7 +88,7 @@ class Launcher:
                 child.wait(JOB_DEADLINE)
 
     def _start(self) -> subprocess.Popen[bytes]:
-        """The probe's own interpreter, this time with its site-packages."""
+        """Starts the child with the probe's own interpreter, this time with site-packages enabled."""
         code = os.path.dirname(rayvitals_probe.__path__[0])
         descriptor = re.fullmatch(r"/proc/self/fd/(\d+)", code)  # the archive that the loader verified
         environment = {name: os.environ[name] for name in INHERITED if name in os.environ}

@@ -1,4 +1,4 @@
-"""The empty files by which pods learn whether a path is shared. Nothing else is ever written or deleted."""
+"""Marker files: empty files that test whether a path is shared. The probe writes and deletes nothing else."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from rayvitals_probe.checks.data.jobs import Job
 from rayvitals_probe.settings import Json
 
 NAME = re.compile(r"\.rayvitals-marker-[0-9a-f]{32}")
-# A pod writes the marker that it holds again well within this, so an older one has no owner, in any cluster.
+# A pod rewrites its marker much more often than this, so an older one has no owner, in any cluster.
 ABANDONED_AFTER = 3600.0
 
 
@@ -30,16 +30,16 @@ class Folder(Protocol):
     def delete(self, name: str) -> None: ...
 
     def candidates(self) -> Iterable[Entry]:
-        """Its entries, or at least those that are named like markers."""
+        """Lists the folder's entries, or at least those that are named like markers."""
 
 
 def new_name() -> str:
-    """Nobody has looked it up before it is written, so no cache holds that it is absent."""
+    """Returns a random name. Nobody can have looked it up yet, so no cache has it as missing."""
     return f".rayvitals-marker-{os.urandom(16).hex()}"
 
 
 def share(folder: Folder, job: Job) -> Iterator[Json]:
-    """Yields the answer, and then goes on to sweep. `gone` says that this pod's marker is not there now."""
+    """Runs a job, yields its answer, then deletes abandoned markers. `gone` means that our marker does not exist."""
     if job.action == "release" or job.held:
         if not folder.find(job.marker):
             yield {"outcome": "ok", "gone": True, "interrupted": job.action == "share"}
@@ -69,7 +69,7 @@ def _withdraw(folder: Folder, name: str) -> Json:
 
 
 def _sweep(folder: Folder, now: float) -> None:
-    """`now` is by the storage's own clock, as the entries' times are."""
+    """Deletes abandoned markers. `now` is by the storage's own clock, as the entries' times are."""
     with contextlib.suppress(Exception):
         for entry in folder.candidates():
             if NAME.fullmatch(entry.name) and entry.is_empty_file and now - entry.modified > ABANDONED_AFTER:

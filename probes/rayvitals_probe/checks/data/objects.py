@@ -99,7 +99,7 @@ def _explain(error: Exception, uri: Uri, identity: Identity, view_spec: ViewSpec
 
 
 def examine(job: Job, identity: Identity, view_spec: ViewSpec) -> Iterator[Json]:
-    """Each answer replaces the one before, so a listing that is cut short costs only what it would have added."""
+    """Yields ever fuller answers, so that the outcome is already out if the slow search for a similar key times out."""
     uri = Uri.parse(job.location)
     library = clients.load(uri.scheme)
     if library is None or leads_to_link_local(uri):

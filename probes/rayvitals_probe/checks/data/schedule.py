@@ -19,7 +19,7 @@ from rayvitals_probe.isolation import Isolator, NoResult
 from rayvitals_probe.settings import Json
 
 FILE_DEADLINE = 10.0
-PATIENCE = 2.0  # what is answered by then goes out in the same round
+PATIENCE = 2.0  # an answer within this time goes out in the same round
 
 
 def _view_spec(view: View, hidden: Sequence[str]) -> ViewSpec:
@@ -30,7 +30,7 @@ class Schedule:
     def __init__(self) -> None:
         self._trackers: dict[str, Tracker] = {}
         self._lock = threading.Lock()
-        self._threads: dict[bool, threading.Thread] = {}  # by whether it is the object stores'
+        self._threads: dict[bool, threading.Thread] = {}  # True for object stores, False for files
         self._isolator = Isolator(FILE_DEADLINE)
         self._launcher = Launcher()
 
@@ -39,7 +39,7 @@ class Schedule:
         return not self._trackers
 
     def advance(self, view: View, data_plan: Json, *, expired: bool) -> list[tuple[str, Json]]:
-        """Returns each location that has a result, with it."""
+        """Starts the work that is due, and returns (location, result) for each location that has a result."""
         with self._lock:
             self._follow(data_plan.get("tasks", ()))
             started = [self._start(for_objects, view, data_plan, expired) for for_objects in (False, True)]
@@ -57,7 +57,7 @@ class Schedule:
             if task["id"] not in self._trackers:
                 self._trackers[task["id"]] = Tracker(task)
             self._trackers[task["id"]].task, self._trackers[task["id"]].is_declared = task, True
-        # One that is at work may be about to leave a marker.
+        # A running thread may be about to write a marker, so no tracker is dropped meanwhile.
         if not any(thread.is_alive() for thread in self._threads.values()):
             self._trackers = {id_: tracker for id_, tracker in self._trackers.items() if not tracker.is_finished}
 

@@ -1,4 +1,4 @@
-"""What a pod knows of one location, and when to look again. The controller keeps no history, so it is kept here."""
+"""Tracks one location's last result and when to check it again. The controller keeps no history, so the probe does."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ WRITERS_REMEMBERED = 4
 
 
 class Context(NamedTuple):
-    """When they change, so may the answer."""
+    """The circumstances of an attempt. When they change, the location is checked again."""
 
     view: str
     process: object
@@ -80,7 +80,7 @@ class Tracker:
         return None
 
     def _wanted(self, task: Json) -> dict[str, str]:
-        """The markers that are yet to be seen, and their writers."""
+        """Maps each marker that this pod has yet to see to its writer."""
         seen = {each["marker"] for each in self._sightings.values() if each["seen"] and each["epoch"] == task["epoch"]}
         return {each["marker"]: each["writer"] for each in task["find"] if each["marker"] not in seen}
 
@@ -106,10 +106,10 @@ class Tracker:
             self.due = now
             return
         self._holds_marker = is_ok and job.keep and self._may_have_marker
-        # It was still there after a reader had missed it.
+        # The marker is confirmed if it still exists after a reader has missed it.
         self._vouched = self._holds_marker and job.held and attempt.task["disputed"]
         if job.action == "release":
-            if self._may_have_marker:  # a whole look will say why
+            if self._may_have_marker:  # the delete failed, and a full check will say why
                 self._releases, self.due = self._releases + 1, now
         elif answer.get("interrupted"):  # someone removed the marker: start again under the new name
             self.due = now

@@ -1,4 +1,4 @@
-"""What is said on one connection.
+"""Opens test connections, and runs a short handshake on each.
 
 Each step is a generator that yields what it waits for, and is sent whether that came in time. So one thread can
 hold dozens of connections, where asyncio or a thread for each would cost memory in every Ray pod.
@@ -20,7 +20,7 @@ from typing import NamedTuple, Optional
 from rayvitals_probe import sockets
 from rayvitals_probe.listener import MAX_CHALLENGE
 
-# The kernel answers a handshake and acknowledges data, so these hold on a starved pod too.
+# The peer's kernel answers a handshake and acknowledges data, so these suit a CPU-starved pod too.
 CONNECT_TIMEOUT = 1.3  # room for the second SYN
 ACKNOWLEDGE_TIMEOUT = 1.6
 # A reply needs the other process to run.
@@ -58,7 +58,7 @@ class Wait(NamedTuple):
     event: int = select.POLLIN
 
 
-# It ends with an outcome, or with None if the probe could not try.
+# The generator returns an outcome, or None if the probe could not try.
 Steps = Generator[Wait, bool, Optional[str]]
 
 
@@ -81,7 +81,7 @@ def attempt(target: Target, reserved: Container[int], round_trips: dict[Target, 
 
 
 def _round_trip(sock: socket.socket) -> float:
-    """The kernel's own timing of the handshake, which a probe that is kept off the CPU cannot distort."""
+    """Reads the kernel's timing of the handshake, which is right even if the probe is starved of CPU."""
     try:
         info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, RTT_OFFSET + 4)
         return int(struct.unpack_from("I", info, RTT_OFFSET)[0]) / 1e6
@@ -102,7 +102,7 @@ def _expect(sock: socket.socket, size: int, ending: bytes) -> Steps:
 
 
 def _grpc(sock: socket.socket) -> Steps:
-    """A mesh proxy accepts any connection, but only a gRPC server answers with its settings."""
+    """Sends an HTTP/2 preface. A mesh proxy accepts any connection, but only a gRPC server answers with SETTINGS."""
     sock.sendall(HTTP2_PREFACE + SETTINGS_FRAME)
     return (yield from _expect(sock, len(SETTINGS_FRAME), SETTINGS_FRAME[3:]))
 
@@ -114,7 +114,7 @@ def _echo(sock: socket.socket) -> Steps:
 
 
 def _echo_full_segment(sock: socket.socket) -> Steps:
-    """Exactly one segment: more would cross a veth as one offloaded packet, and miss an MTU black hole."""
+    """Echoes exactly one full segment. More would cross a veth as one offloaded packet, and miss an MTU black hole."""
     outcome = yield from _echo(sock)
     if outcome != "ok":
         return outcome
@@ -138,7 +138,7 @@ PAUSE_BEFORE_RETRY = 0.1
 
 
 def _dial(target: Target, reserved: Container[int], round_trips: dict[Target, float]) -> Steps:
-    """The path has failed only when every attempt has."""
+    """Connects with retries. The path counts as failed only if every attempt fails."""
     outcome = yield from attempt(target, reserved, round_trips)
     for _ in range(ATTEMPTS - 1):
         if outcome in ("ok", "no-reply"):
@@ -151,7 +151,7 @@ def _dial(target: Target, reserved: Container[int], round_trips: dict[Target, fl
 def dial_all(
     targets: Iterable[Target], reserved: Container[int], round_trips: dict[Target, float] | None = None
 ) -> dict[Target, str]:
-    """A target that the probe could not try is left out. `round_trips` is filled in, in seconds."""
+    """Returns each target's outcome, omitting any that it could not try, and fills in `round_trips` in seconds."""
     outcomes: dict[Target, str] = {}
     waiting: dict[Target, tuple[Steps, Wait, float]] = {}
 

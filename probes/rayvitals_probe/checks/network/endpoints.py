@@ -10,7 +10,7 @@ from rayvitals_probe.checks.network.connections import Target, dial_all
 from rayvitals_probe.observers import Observation
 from rayvitals_probe.sockets import FORBIDDEN
 
-# They are other people's servers, and every pod dials them.
+# Slower than other checks, because these are other people's servers and every pod connects to them.
 INTERVAL = 20.0
 MAX_ADDRESSES = 4
 

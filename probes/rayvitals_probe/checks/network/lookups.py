@@ -36,13 +36,13 @@ def resolve(name: str) -> tuple[str, list[str]]:
 
 
 def resolve_with_retry(name: str) -> tuple[str, list[str]]:
-    """For names that keep no history. Resolvers drop a query now and then."""
+    """Retries once, since resolvers drop a query now and then. It is for names whose history is not tracked."""
     outcome, addresses = resolve(name)
     return (outcome, addresses) if outcome == "ok" else resolve(name)
 
 
 def _seconds_kept_off_cpu() -> float:
-    """For all of the probe's threads, since one that holds the interpreter's lock delays the others."""
+    """The time spent waiting for a CPU, over all the probe's threads, since one that holds the GIL delays the rest."""
     total = 0
     for thread in os.listdir("/proc/self/task"):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/self/task/{thread}/schedstat") as file:

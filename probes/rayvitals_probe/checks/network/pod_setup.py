@@ -20,7 +20,7 @@ LISTENING = "0A"
 
 
 def listening_ports(process: Process) -> list[int]:
-    """Only ports that this very process listens on are offered to peers, so no job's port is ever dialled."""
+    """The ports that this process itself listens on. Peers get only these, so they never connect to a job's port."""
     held = set()
     for descriptor in os.listdir(f"/proc/{process.pid}/fd"):
         with contextlib.suppress(OSError):
@@ -53,7 +53,7 @@ class SetupObserver:
             "raylet_ports": self._raylet_ports(view),
             "advertised": view.address and view.address[:MAX_LENGTH],
             "advertised_is_local": view.address is None or sockets.is_local(view.address),
-            # A node's own namespace has an interface for each pod, so the real ones, made first, are kept.
+            # With hostNetwork there is an interface for each pod. Sorting by index keeps the real ones, made first.
             "interfaces": _bounded([name for _, name in sorted(socket.if_nameindex())]),
             "interface_choices": {name: env[name][:MAX_LENGTH] for name in INTERFACE_VARIABLES if env.get(name)},
             "proxies": [name for name in PROXY_VARIABLES if env.get(name)],
@@ -68,7 +68,7 @@ class SetupObserver:
         return Observation(facts, "; ".join([raylet, *choices, *proxies]))
 
     def _raylet_ports(self, view: View) -> list[int]:
-        """A busy raylet has thousands of descriptors, so they are read only until its servers are up."""
+        """Returns the raylet's ports. They are cached once all are up: a busy raylet has thousands of descriptors."""
         if view.kind != "live" or view.process is None:
             return []
         if len(self._ports.get(view.process, ())) < RAYLET_SERVERS:

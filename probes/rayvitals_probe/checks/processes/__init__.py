@@ -47,7 +47,7 @@ def _summary(facts: Json) -> str:
 
 
 class _Node:
-    """What is looked up once for each raylet. The GCS starts before it, from the same `ray start`."""
+    """The state that is set up once per raylet. The GCS starts before the raylet, from the same `ray start`."""
 
     def __init__(self, raylet: Process, root: Root) -> None:
         self.raylet = raylet

@@ -9,15 +9,17 @@ from rayvitals_probe.container import processes
 from rayvitals_probe.container.processes import Process
 from rayvitals_probe.settings import Json
 
-CPU_SHARE = 0.001  # that listings may take, for each process
+CPU_SHARE = 0.001  # of a core, that listing one process's descriptors may take
 
 
 def kernel_count(folder: str) -> int:
-    """Linux 6.2 and later give the count as the folder's size. Earlier ones give 0."""
+    """Counts open files from the size of /proc/PID/fd. That needs Linux 6.2: earlier kernels give 0."""
     return os.stat(folder).st_size
 
 
 class Descriptors:
+    """Counts a process's open files, without listing tens of thousands of them in each round."""
+
     def __init__(self, process: Process) -> None:
         self._process = process
         self._folder = f"/proc/{process.pid}/fd"

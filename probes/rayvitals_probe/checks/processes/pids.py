@@ -1,7 +1,7 @@
-"""The limits on processes and threads that a container can see.
+"""Measures the limits on open files, processes and threads that a container can see.
 
 The kubelet's podPidsLimit is on the pod's cgroup, above what is mounted in an unprivileged container. It shows only
-when it bites, and only where the kernel counts a refusal against the cgroup that forked.
+when it refuses a fork, and only where the kernel counts a refusal against the cgroup that forked.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from rayvitals_probe.settings import Json
 
 
 def cgroup_folders(cgroup: str, mountinfo: str) -> list[str]:
-    """The process's own pids cgroup, then those above it that are mounted. Both texts are from /proc/PID."""
+    """Returns the process's pids cgroup folder, then its mounted ancestors. The arguments are files of /proc/PID."""
     entries = [line.split(":", 2) for line in cgroup.splitlines()]
     v1 = next((path for _, controllers, path in entries if "pids" in controllers.split(",")), None)
     own = v1 or next((path for _, controllers, path in entries if not controllers), None)
@@ -65,12 +65,12 @@ class Pids:
         return None if self._refused_at is None else int(time.monotonic() - self._refused_at)
 
     def _count_refusals(self) -> int:
-        """Of the container's own cgroup: those above it also count other pods'."""
+        """Counts refused forks in the container's own cgroup only, since its ancestors also count other pods'."""
         return sum(_number(folder, "pids.events") or 0 for folder in self._folders[:1])
 
 
 def _number(folder: str, name: str) -> int | None:
-    """The last word of the first line. None for "max", and for a file that is not there."""
+    """Reads the number that ends a cgroup file's first line. Returns None for "max", or if the file is missing."""
     try:
         with open(f"{folder}/{name}", "rb") as file:
             return int(file.readline(100).split()[-1])

@@ -1,4 +1,4 @@
-"""One round of the scratch check."""
+"""The scratch check: each round measures free space, and how fast it is shrinking."""
 
 from __future__ import annotations
 

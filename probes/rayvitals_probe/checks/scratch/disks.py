@@ -24,7 +24,7 @@ class ScratchPlan(NamedTuple):
 
 
 def places(view: View, plan: ScratchPlan) -> list[tuple[str, str]]:
-    """As (role, path). The raylet's own word comes first, then what the pod spec says."""
+    """Lists the (role, path) pairs to measure. The raylet's flags take precedence over the pod spec."""
     temp, store = view.temp_dir or plan.temp_dir, view.store_dir or plan.store_dir or SHARED_MEMORY
     # The raylet names only the first spill directory, and by default that is its session's.
     spills = [path for path in (view.spill_dir, *plan.spill_dirs) if path and not path.startswith(f"{temp}/session_")]
@@ -72,7 +72,7 @@ def _exists(root: Root, path: str) -> bool:
 
 
 def filesystem_of(root: Root, mounts: Mounts, point: str) -> str:
-    """An overlay has a device of its own, but its writes land on a disk that the kubelet's mounts may show too."""
+    """Returns the device behind a mount. An overlay has its own, so it is matched by size to the disk it writes to."""
     if mounts[point].kind == "overlay":
         disks = {each.device: each for each in mounts.values() if each.is_local and each.kind not in IN_MEMORY}
         for device, disk in disks.items():

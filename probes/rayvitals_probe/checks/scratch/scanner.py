@@ -1,4 +1,4 @@
-"""Decides when to add up the pod's files. That costs a walk, so it waits for a reason."""
+"""Decides when to measure the pod's disk usage. A walk is costly, so only limited or nearly full mounts get one."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class UsageScanner:
         self._usages: list[Json] | None = []
 
     def usages(self, view: View, mounts: Mounts, plan: ScratchPlan, measured: list[Json]) -> list[Json] | None:
-        """None until the first walk has ended, and after one that failed."""
+        """Returns the usage of each mount, or None until the first walk has ended and after one that failed."""
         steps = self._wanted(view, mounts, plan, measured)
         limited_first = sorted(steps, key=lambda path: (path not in (plan.counted or ()), path))
         scope = Scope(view.process, tuple(limited_first[:MAX_PLACES]))

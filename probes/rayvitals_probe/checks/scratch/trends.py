@@ -11,6 +11,8 @@ MIN_SPACING = 2.0
 
 
 class History:
+    """Recent samples of one size. The controller keeps no history, so the probe does."""
+
     def __init__(self) -> None:
         self._samples: deque[tuple[float, int]] = deque(maxlen=int(max(SPANS) / MIN_SPACING) + 2)
 
@@ -19,7 +21,7 @@ class History:
             self._samples.append((now, used))
 
     def trends(self) -> list[Json]:
-        """The rate in each half of each span, since one large write is no trend."""
+        """Returns the growth rate in each half of each span, so that one large write does not look like a trend."""
         trends = []
         for span in SPANS:
             end, middle, start = (self._sample(seconds_ago) for seconds_ago in (0, span / 2, span))

@@ -21,7 +21,7 @@ BLOCK = 512
 
 
 class Weight(NamedTuple):
-    """Of a directory, in bytes or in files."""
+    """A directory's total, in bytes or in files, and the subdirectory that accounts for most of it."""
 
     total: int
     culprit_total: int
@@ -29,7 +29,7 @@ class Weight(NamedTuple):
 
     @classmethod
     def of(cls, path: str, total: int, heaviest_child: Weight) -> Weight:
-        """The blame goes down for as long as one child holds most of it."""
+        """Blames the heaviest child's culprit if that child holds most of the total, and otherwise this directory."""
         if path.count("/") < NAMED_DEPTH and heaviest_child.total > (DOMINANT * total if path else 0):
             return heaviest_child._replace(total=total)
         return cls(total, total, path or "/")
@@ -40,7 +40,7 @@ NOTHING = Weight(0, 0, "")
 
 class Count:
     def __init__(self, root: Root, mount_points: Container[str], tick: Tick, written_since: float = 0.0) -> None:
-        """Overlayfs copies up every ancestor of what is written, so an older directory holds only the image."""
+        """Entries older than `written_since` are the image's: overlayfs copies up every ancestor of a written file."""
         self._root = root
         self._mount_points = mount_points
         self._tick = tick
@@ -83,7 +83,7 @@ class Count:
         return Weight.of(path, size, largest), Weight.of(path, files, fullest)
 
     def _own_stats(self, entry: os.DirEntry[str]) -> os.stat_result | None:
-        """None for what takes no more space: the image's files, and a second link to a file."""
+        """Stats an entry. Returns None if it takes no extra space: a file of the image, or a second hard link."""
         try:
             stats = entry.stat(follow_symlinks=False)
         except OSError:
@@ -98,6 +98,6 @@ class Count:
         return stats
 
     def _size(self, stats: os.stat_result) -> int:
-        """Past the links that can be remembered, each takes its share of the file."""
+        """The bytes that an entry takes. Beyond MAX_HARD_LINKS, each link counts for its share of the file."""
         is_whole = stat.S_ISDIR(stats.st_mode) or stats.st_ino in self._linked
         return stats.st_blocks * BLOCK // (1 if is_whole else max(1, stats.st_nlink))
