@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from cachetools import TTLCache
@@ -15,9 +16,9 @@ from rayvitals.checks.registry import CONDITIONS
 from rayvitals.checks.verdicts import Debouncer, internal_error, judge_cluster
 from rayvitals.controller import conditions
 from rayvitals.controller.pacing import Pacer
-from rayvitals.controller.reviewing import Reviewer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
+from rayvitals.model.base import Json
 from rayvitals.model.conditions import Status
 from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.policy import Policy
@@ -25,6 +26,8 @@ from rayvitals.model.reasons import SPEC
 from rayvitals.model.timing import REPORT_LIFETIME
 from rayvitals.objects import clusters
 from rayvitals.objects.clusters import RayCluster
+from rayvitals.rules import review
+from rayvitals.rules.subject import Namespace, Subject
 from rayvitals.serving import telemetry
 from rayvitals.serving.options import ControllerOptions
 from rayvitals.serving.tls import Identity
@@ -39,6 +42,32 @@ class Evaluation(NamedTuple):
     cluster: RayCluster
     verdicts: list[Verdict]
     state: ClusterState
+
+
+class Reviewer:
+    """Runs the spec rules on one cluster, and caches the findings until their input changes."""
+
+    def __init__(self, store: Store, default_annotations: Mapping[str, str]) -> None:
+        self._store = store
+        self._default_annotations = default_annotations
+        self._input: tuple[Json, Namespace] | None = None
+        self._findings: tuple[Finding, ...] = ()
+
+    def findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
+        """Includes the findings that `ignore` silences, so that the condition can say that it did."""
+        store, metadata = self._store, cluster.manifest["metadata"]
+        annotations = metadata["annotations"] | store.annotations_of_owner(cluster)
+        manifest = cluster.manifest | {"metadata": metadata | {"annotations": annotations}}
+        namespace = Namespace(
+            claims=dict(store.claims.of(cluster.namespace)),
+            has_no_other_claims=True,
+            network_policies=store.network_policies.of(cluster.namespace),
+            default_annotations=self._default_annotations,
+        )
+        if (manifest, namespace) != self._input:
+            self._findings = tuple(review.condensed(review.every_finding(Subject(manifest, namespace))))
+            self._input = manifest, namespace
+        return self._findings
 
 
 class Evaluator:

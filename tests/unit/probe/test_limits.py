@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from rayvitals.checks.processes.sections import Limits
-from rayvitals_probe.checks.processes import LimitsObserver, descriptors, gpu_devices, pids
+from rayvitals_probe.checks.processes import LimitsObserver, gpu_devices, limits
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.container.rootfs import Root
 
@@ -53,13 +53,13 @@ def files(limits):
 
 @pytest.fixture
 def old_kernel(monkeypatch):
-    monkeypatch.setattr(descriptors, "kernel_count", lambda _: 0)
+    monkeypatch.setattr(limits, "kernel_count", lambda _: 0)
 
 
 def test_the_raylet_and_the_gcs_each_against_its_own_limit(start):
     start("gcs_server", files=50, limit=60)
-    limits, _ = observe(LimitsObserver(), start("raylet", files=90))
-    assert files(limits) == {"raylet": (90, 100), "gcs_server": (50, 60)}
+    seen, _ = observe(LimitsObserver(), start("raylet", files=90))
+    assert files(seen) == {"raylet": (90, 100), "gcs_server": (50, 60)}
 
 
 def test_the_summary_changes_only_near_a_limit(start):
@@ -69,9 +69,9 @@ def test_the_summary_changes_only_near_a_limit(start):
 
 def test_an_old_kernel_s_files_are_listed_only_near_the_limit_and_not_in_every_round(start, old_kernel, monkeypatch):
     raylet, listings, scandir = start("raylet", files=300, limit=1024), [], os.scandir
-    monkeypatch.setattr(descriptors, "CPU_SHARE", 1e-9)
+    monkeypatch.setattr(limits, "CPU_SHARE", 1e-9)
     monkeypatch.setattr(os, "scandir", lambda path: listings.append(path) or scandir(path))
-    counter = descriptors.Descriptors(raylet)
+    counter = limits.Descriptors(raylet)
     assert (counter.gauge()["used"], len(listings)) == (512, 0)
     set_limit(raylet, resource.RLIMIT_NOFILE, 320)
     assert [counter.gauge()["used"] for _ in range(3)] == [300] * 3
@@ -125,7 +125,7 @@ V2 = "1 0 0:1 {} /c ro - cgroup2 cgroup rw,nsdelegate\n"
     ids=["v1", "v2", "v2, nested", "v2, privileged", "another's mount", "not mounted"],
 )
 def test_which_cgroups_are_in_sight(cgroup, mountinfo, folders):
-    assert pids.cgroup_folders(cgroup, mountinfo) == folders
+    assert limits.cgroup_folders(cgroup, mountinfo) == folders
 
 
 @pytest.fixture
@@ -135,24 +135,24 @@ def cgroups(tmp_path, monkeypatch):
         for name, content in (("current", current), ("max", limit), ("events", f"max {refused}")):
             (tmp_path / folder / f"pids.{name}").write_text(f"{content}\n")
 
-    monkeypatch.setattr(pids, "cgroup_folders", lambda *_: ["/pod/ray", "/pod", "/"])
+    monkeypatch.setattr(limits, "cgroup_folders", lambda *_: ["/pod/ray", "/pod", "/"])
     return write
 
 
 @pytest.mark.parametrize("uid", [0, 1000])
 def test_the_tightest_cgroup_and_the_user_s_limit(start, cgroups, tmp_path, monkeypatch, uid):
-    monkeypatch.setattr(pids.processes, "status_field", lambda *_: uid)
+    monkeypatch.setattr(limits.processes, "status_field", lambda *_: uid)
     raylet = start("raylet")
     set_limit(raylet, resource.RLIMIT_NPROC, 500)
     cgroups("pod/ray", 80, limit=1000)
     cgroups("pod", 95, limit=100)
     nproc = [{"of": "nproc", "used": 80, "limit": 500}] if uid else []
-    assert pids.Pids(raylet, Root(str(tmp_path))).gauges() == [{"of": "cgroup", "used": 95, "limit": 100}, *nproc]
+    assert limits.Pids(raylet, Root(str(tmp_path))).gauges() == [{"of": "cgroup", "used": 95, "limit": 100}, *nproc]
 
 
 def test_only_a_new_refusal_in_the_container_s_own_cgroup_counts(start, cgroups, tmp_path):
     cgroups("pod/ray", 80, refused=2)
-    watched = pids.Pids(start("raylet"), Root(str(tmp_path)))
+    watched = limits.Pids(start("raylet"), Root(str(tmp_path)))
     cgroups("pod", 80, refused=9)
     assert watched.refused_ago() is None
     assert "cgroup" not in [gauge["of"] for gauge in watched.gauges()]

@@ -10,9 +10,8 @@ import pytest
 
 from rayvitals.checks.scratch.sections import Scratch
 from rayvitals_probe.background import BackgroundTask
-from rayvitals_probe.checks.scratch import ScratchObserver, disks, usage
+from rayvitals_probe.checks.scratch import History, ScratchObserver, disks, usage
 from rayvitals_probe.checks.scratch.disks import ScratchPlan
-from rayvitals_probe.checks.scratch.trends import History
 from rayvitals_probe.container import views
 from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.isolation import NoResult

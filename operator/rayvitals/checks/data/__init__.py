@@ -1,18 +1,21 @@
 """DataAccessible: each pod can read each data path, and all see what one writes to a shared one."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.data import outcomes, reasons, sharing
-from rayvitals.checks.data.planner import DataPlanner, PodResult, results_for
+from rayvitals.checks.data import outcomes, reasons
+from rayvitals.checks.data.planner import DataPlanner, PodResult, results_for, writers_among
 from rayvitals.checks.data.sections import DATA
 from rayvitals.model import locations
 from rayvitals.model.finding import Finding
 from rayvitals.model.locations import Location
 from rayvitals.model.reasons import NOT_CONFIGURED
+from rayvitals.model.text import few
 from rayvitals.model.timing import RAY_START
+from rayvitals.objects.pods import Member
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
@@ -38,7 +41,7 @@ def _of_location(state: ClusterState, location: Location) -> Iterator[Finding]:
     if location.shared:
         stuck = (reasons.MARKER_NOT_REMOVED, f"a marker could not be deleted from {outcomes.shown(location)}")
         yield from wording.on_pods((member, stuck) for member, result in working if result.stuck)
-        finding, settled = sharing.conclude(state, location, working, starting)
+        finding, settled = _judge_sharing(state, location, working, starting)
         if finding:
             yield finding
         # A single pod has nobody to share with. It counts as checked, so that scaling up from it raises nothing.
@@ -80,6 +83,60 @@ def _faults(state: ClusterState, location: Location, failing: list[PodResult]) -
             faults.append((member, outcomes.meaning(location, result.outcome, hint or result.near, state.terms)))
     yield from wording.on_pods(faults)
     yield from unobserved.explain(state, between_containers, f"{outcomes.shown(location)} without the Ray container")
+
+
+class Conclusion(NamedTuple):
+    finding: Finding | None
+    settled: set[str]  # the ids of the pods that are known to share it, or known not to
+
+
+class _Visibility(NamedTuple):
+    writer: Member
+    seeing: set[str]
+    blind: dict[str, str]  # id to name
+
+
+def _visibility(writer: PodResult, working: list[PodResult], starting: set[str]) -> _Visibility:
+    visibility = _Visibility(writer.member, set(), {})
+    is_reliable = writer.result.vouched and writer.member.id not in starting
+    for member, result in working:
+        sighting = result.sighting_of(writer.member.id)
+        if sighting is None or member is writer.member:
+            continue
+        if sighting.seen:
+            visibility.seeing.add(member.id)
+        elif is_reliable and sighting.marker == writer.result.marker and member.id not in starting:
+            visibility.blind[member.id] = member.name
+    return visibility
+
+
+def _judge_sharing(state: ClusterState, location: Location, working: list[PodResult], starting: set[str]) -> Conclusion:
+    """Works out whether the pods that can write to a shared path see one another's markers."""
+    if len(working) < 2:
+        return Conclusion(None, {member.id for member, _ in working})
+    markers = [_visibility(writer, working, starting) for writer in writers_among(working)]
+    # The writer that most pods agree with is not to blame.
+    best, other = sorted(markers, key=lambda visibility: -len(visibility.seeing))
+    if not best.seeing:
+        readers = {member.id for member, _ in working} - starting - {best.writer.id, other.writer.id}
+        # Until a third pod has looked for both, either writer may yet turn out to be the only one apart.
+        is_sure = all(each.blind and (not readers or readers & each.blind.keys()) for each in markers)
+        if not is_sure and not (best.blind and state.was_told(reasons.NOT_SHARED, best.writer.name)):
+            return Conclusion(None, set())
+        return _not_shared(location, best, also_blamed=[best.writer.name])
+    if best.blind:
+        return _not_shared(location, best, also_blamed=[])
+    together = {best.writer.id, *best.seeing}
+    if other.writer.id in together and together & other.blind.keys():  # shared one way only, as on an overlay
+        return _not_shared(location, other, also_blamed=[other.writer.name])
+    return Conclusion(None, together)
+
+
+def _not_shared(location: Location, visibility: _Visibility, also_blamed: list[str]) -> Conclusion:
+    blind = list(visibility.blind.values())
+    detail = f"{outcomes.shown(location)} is not shared: written on {visibility.writer.name}, unseen on {few(blind)}"
+    finding = Finding.of(reasons.NOT_SHARED, detail, [*blind, *also_blamed])
+    return Conclusion(finding, {visibility.writer.id, *visibility.seeing, *visibility.blind})
 
 
 CHECK = Check(

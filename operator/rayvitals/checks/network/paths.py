@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayvitals.checks.common import wording
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.network import gcs, reasons
+from rayvitals.checks.network import reasons
 from rayvitals.checks.network.evidence import Dial, Evidence
 from rayvitals.checks.network.localise import Extent, Fault, Scope, localise
 from rayvitals.model.conditions import Reason
@@ -55,13 +55,22 @@ def findings(state: ClusterState, evidence: Evidence, failed: list[Dial]) -> Ite
             else:
                 yield _finding(state, evidence, symptom, fault, own)
     if only_gcs:
-        yield gcs.blocked(state, only_gcs)
+        yield _gcs_blocked(state, only_gcs)
 
 
 def _symptom(dial: Dial) -> str:
     if dial.edge.kind == "other-family":
         return dial.edge.kind
     return dial.edge.outcome if dial.edge.outcome in SYMPTOMS else "blocked"
+
+
+def _gcs_blocked(state: ClusterState, dials: list[Dial]) -> Finding:
+    """Only the GCS port is blocked, which keeps a worker in `wait-gcs-ready`."""
+    head, sources = dials[0].peer, [dial.source for dial in dials]
+    who = few(map(wording.placed, sources))
+    detail = f"{who} cannot connect to the GCS on port {head.ray.gcs_port} of {wording.placed(head)}"
+    detail += wording.policies(state, sources, [head])
+    return Finding.of(reasons.HEAD_UNREACHABLE, detail, [source.name for source in sources])
 
 
 def _finding(state: ClusterState, evidence: Evidence, symptom: str, fault: Fault, dials: list[Dial]) -> Finding:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from rayvitals.checks.common import unobserved
+from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.network import endpoints, gcs, paths, planner, pod_setup, reasons
+from rayvitals.checks.network import endpoints, paths, planner, pod_setup, reasons
 from rayvitals.checks.network.evidence import Dial, Evidence
 from rayvitals.checks.network.sections import EDGES, SETUP
 from rayvitals.model.finding import Finding
-from rayvitals.model.reasons import NOT_OBSERVED
+from rayvitals.model.reasons import NO_ENDPOINTS, NOT_OBSERVED
 from rayvitals.model.text import few
 from rayvitals.model.timing import SETTLING
 from rayvitals.objects.pods import Member
@@ -28,8 +28,9 @@ def judge(state: ClusterState) -> Iterator[Finding]:
 def _connections(state: ClusterState, evidence: Evidence) -> Iterator[Finding]:
     head = state.head
     failed = evidence.failed
-    if head and gcs.is_down(state, evidence, head):
-        yield gcs.not_listening(head)
+    if head and _is_gcs_down(state, evidence, head):
+        detail = f"Nothing listens on port {head.ray.gcs_port} of {head.name}"
+        yield Finding.of(reasons.GCS_NOT_LISTENING, detail, [head.name])
         failed = [dial for dial in failed if not dial.edge.is_to_gcs]
 
     def is_inconclusive(dial: Dial) -> bool:
@@ -41,10 +42,44 @@ def _connections(state: ClusterState, evidence: Evidence) -> Iterator[Finding]:
     failed = [dial for dial in failed if not is_inconclusive(dial)]
     yield from paths.findings(state, evidence, [dial for dial in failed if dial.edge.kind != "service"])
     if head:
-        yield from gcs.through_service(state, evidence, head, failed)
+        yield from _service_findings(state, evidence, head, failed)
     if unresponsive:
         yield Finding.of(
             reasons.NO_REPLY, f"Connections to {few(unresponsive)} are accepted, but get no proper reply", unresponsive
+        )
+
+
+def _is_gcs_down(state: ClusterState, evidence: Evidence, head: Member) -> bool:
+    if not any(dial.edge.kind == "gcs" for dial in evidence.failed):
+        return False
+    if evidence.outcome_on_head:
+        return evidence.outcome_on_head == "refused"
+    outcomes = {edge.outcome for _, edges in state.observed(EDGES) for edge in edges if edge.kind == "gcs"}
+    return outcomes == {"refused"} or not head.ray_running
+
+
+def _service_findings(state: ClusterState, evidence: Evidence, head: Member, failed: list[Dial]) -> Iterator[Finding]:
+    """Findings about the head Service. It is to blame only for pods that do reach the GCS directly."""
+    if not any(dial.edge.kind == "service" for dial in failed):
+        return
+    direct = {dial.source.id for dial in evidence.working if dial.edge.kind == "gcs"}
+    sources = [dial.source for dial in failed if dial.edge.kind == "service" and dial.source.id in direct]
+    if not sources:
+        return
+    service, port = state.services[0], head.ray.gcs_port
+    names = [source.name for source in sources]
+    if service.has_endpoints is False:
+        yield Finding.of(NO_ENDPOINTS, f"The head Service {service.name} has no endpoints", [head.name])
+    elif port not in service.ports:
+        yield Finding.of(
+            reasons.SERVICE_LACKS_PORT, f"The head Service {service.name} does not have the GCS port, {port}"
+        )
+    elif names == [head.name]:
+        yield Finding.of(reasons.HAIRPIN_BLOCKED, f"{wording.placed(head)} cannot reach its own Service", names)
+    else:
+        who = few(map(wording.placed, sources))
+        yield Finding.of(
+            reasons.SERVICE_UNREACHABLE, f"{who} can reach the head, but not through {service.name}", names
         )
 
 

@@ -1,17 +1,24 @@
 """PackagesConsistent: Ray, Python and the installed packages agree."""
 
 import fnmatch
+import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.packages import reasons, requirements, versions
+from rayvitals.checks.common.wording import Fault
+from rayvitals.checks.packages import reasons, versions
 from rayvitals.checks.packages.sections import INVENTORY
 from rayvitals.model.base import Json
 from rayvitals.model.finding import Finding
+from rayvitals.model.policy import Requirement
+from rayvitals.model.reasons import NOT_OBSERVED
 from rayvitals.model.text import NAMED, few
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
@@ -45,7 +52,7 @@ def judge(state: ClusterState) -> Iterator[Finding]:
             unseen.append(member)
 
     yield from versions.mismatches(state)
-    yield from requirements.unmet(state.policy.require_packages, list(environments))
+    yield from _unmet_requirements(state.policy.require_packages, environments)
     # A live container and a bare image differ by whatever start-up installs, so like is compared with like.
     for _, comparable in sorted(wording.group_by(environments, lambda environment: environment.view).items()):
         yield from _differences(comparable, state.policy.ignore_packages)
@@ -62,6 +69,43 @@ def _packages(state: ClusterState, member: Member, installed: dict[str, str]) ->
     heads = state.facts_of(state.head, INVENTORY)
     wanted = {*((heads and heads.packages) or ()), *(each.name for each in state.policy.require_packages)}
     return {name: version for name, version in installed.items() if name not in state.own_packages or name in wanted}
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_in_range(version: str, allowed: str) -> bool | None:
+    try:
+        return not allowed or SpecifierSet(allowed).contains(Version(version), prereleases=True)
+    except InvalidVersion:
+        return None
+
+
+def _requirement_fault(required: Requirement, view: str, installed: str | None) -> Fault | None:
+    is_met = installed is not None and _is_in_range(installed, required.versions)
+    if is_met:
+        return None
+    what = f"{required.name} {installed} ({required.versions} is required)" if installed else required.name
+    if is_met is None:
+        return NOT_OBSERVED, what
+    if view == "image":  # start-up may install it
+        return reasons.REQUIREMENT_NOT_IN_IMAGE, what
+    return reasons.PACKAGE_OUT_OF_RANGE if installed else reasons.REQUIRED_PACKAGE_MISSING, what
+
+
+def _unmet_requirements(required: Iterable[Requirement], pods: list[Environment]) -> Iterator[Finding]:
+    """Checks `require-packages`. Packages that fail on the same pods make one finding."""
+    culprits: dict[Fault, list[str]] = {}
+    for requirement in required:
+        for member, view, packages in pods:
+            if fault := _requirement_fault(requirement, view, packages.get(requirement.name)):
+                culprits.setdefault(fault, []).append(member.name)
+    templates = {
+        reasons.REQUIRED_PACKAGE_MISSING: "On {}: missing {}",
+        reasons.PACKAGE_OUT_OF_RANGE: "On {}: found {}",
+        reasons.REQUIREMENT_NOT_IN_IMAGE: "On {}: only the image is seen, and it does not meet {}",
+        NOT_OBSERVED: "On {}: the version cannot be compared for {}",
+    }
+    for (reason, names), faults in wording.group_by(culprits, lambda fault: (fault[0], tuple(culprits[fault]))).items():
+        yield Finding.of(reason, templates[reason].format(few(names), few(what for _, what in faults)), names)
 
 
 def _matcher(*patterns: str) -> IsIgnored:

@@ -7,19 +7,31 @@ from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import Fault
-from rayvitals.checks.processes import crashes, limits, pending, reasons
+from rayvitals.checks.processes import crashes, limits, reasons
 from rayvitals.checks.processes.sections import LIMITS, Limits
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
-from rayvitals.model.timing import FIRST_REPORT, RAY_START
+from rayvitals.model.timing import FIRST_REPORT, RAY_START, SETTLING, Grace
+from rayvitals.objects.obstacles import Kind
 from rayvitals.objects.pods import Member
 
 LONGEST_BACK_OFF = 300.0  # the kubelet's
 
+# For a node to be brought up, or a large image pulled. The cluster autoscaler gives up on a node after as long.
+PROVISIONING = Grace(15 * 60)
+
+_OBSTACLES = {
+    Kind.NO_NODE: (PROVISIONING, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
+    Kind.NO_CLAIM: (SETTLING, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
+    Kind.IMAGE: (SETTLING, reasons.IMAGE_PULL_FAILED, "an image cannot be pulled"),
+    Kind.CONTAINER: (SETTLING, reasons.CONTAINER_NOT_CREATED, "a container cannot be created"),
+    Kind.SETTING_UP: (PROVISIONING, reasons.RAY_NOT_STARTED, "volumes, network or image are still being set up"),
+}
+
 
 def judge(state: ClusterState) -> Iterator[Finding]:
     present = sorted((pod for pod in state.pods if not pod.terminating and not pod.dead), key=lambda pod: pod.name)
-    down = [(pod, fault) for pod in present if (fault := pending.fault(state, pod) or crashes.loop(state, pod))]
+    down = [(pod, fault) for pod in present if (fault := _cannot_start(state, pod) or crashes.loop(state, pod))]
     yield from wording.on_pods(down)
     yield from crashes.replacements(state)
 
@@ -33,6 +45,18 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield _all_is_well(
         state, [member for member in others if (seen := _limits(state, member)) and seen.view == "image"]
     )
+
+
+def _cannot_start(state: ClusterState, pod: Member) -> Fault | None:
+    """Why Kubernetes cannot start the Ray container, once that has outlasted its grace period."""
+    obstacle = pod.health.obstacle
+    # A started pod passes through SETTING_UP between its containers, and `_absence` times that.
+    if obstacle is None or (obstacle.kind is Kind.SETTING_UP and pod.started_at is not None):
+        return None
+    grace, reason, what = _OBSTACLES[obstacle.kind]
+    if grace.covers(state.now - obstacle.since):
+        return None
+    return reason, f"{what}: {obstacle.what}" if obstacle.what else what
 
 
 def _limits(state: ClusterState, member: Member) -> Limits | None:

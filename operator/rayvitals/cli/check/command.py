@@ -1,16 +1,17 @@
 """Runs the check under a deadline, and prints."""
 
 import argparse
+import contextlib
 import json
 import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from typing import TextIO
 
 from rayvitals.checks.registry import CHECKS
 from rayvitals.cli import report, terminal
-from rayvitals.cli.check import console
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.errors import CannotCheck
 from rayvitals.model import policy
@@ -18,6 +19,7 @@ from rayvitals.oneshot import actors, session
 from rayvitals.oneshot.session import Outcome
 
 WHICH_PORT = "HOST:PORT must lead to the GCS, and ray://HOST:PORT to the Ray Client server"
+ERASE = "\r\x1b[K"
 
 
 def run(options: argparse.Namespace) -> ExitCode:
@@ -29,13 +31,13 @@ def run(options: argparse.Namespace) -> ExitCode:
         return ExitCode.BAD_USAGE
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     width = terminal.width(sys.stdout)  # before stdout is redirected
-    with console.silenced() as (out, err):
+    with _silenced() as (out, err):
         doing = ""
 
         def tell(what: str) -> None:
             nonlocal doing
             doing = what
-            console.show_progress(err, what)
+            _show_progress(err, what)
 
         def give_up(why: str) -> ExitCode:
             tell("")
@@ -95,3 +97,30 @@ def _as_json(outcome: Outcome) -> str:
         "conditions": report.conditions_as_json(outcome.verdicts),
     }
     return json.dumps({**fields, "nodes": nodes, "seconds": round(outcome.seconds, 1), "remark": None}, indent=2)
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[tuple[TextIO, TextIO]]:
+    """Hides Ray's own output, much of it from C++, until the process ends. Yields the real stdout and stderr."""
+    if os.environ.get("RAYVITALS_DEBUG"):
+        yield sys.stdout, sys.stderr
+        return
+    with (
+        open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as out,
+        open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as err,
+        open(os.devnull, "w") as nowhere,
+    ):
+        for descriptor in (1, 2):
+            os.dup2(nowhere.fileno(), descriptor)
+        try:
+            yield out, err
+        except BaseException:  # restore stderr, so that the traceback shows
+            os.dup2(err.fileno(), 2)
+            raise
+
+
+def _show_progress(stream: TextIO, doing: str) -> None:
+    """Rewrites the progress line, if the stream is a terminal. An empty text erases it."""
+    if stream.isatty():
+        columns = os.get_terminal_size(stream.fileno()).columns or 80  # shutil would ask the redirected stdout
+        print(ERASE + doing[: columns - 1], end="", file=stream, flush=True)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import posixpath
 import re
 import socket
 import sys
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from rayvitals_probe.checks.data import clients, markers, near_misses
+from rayvitals_probe.checks.data import clients, markers
 from rayvitals_probe.checks.data.clients import Client, Item, Uri
 from rayvitals_probe.checks.data.identity import Identity
 from rayvitals_probe.checks.data.jobs import Job, ViewSpec
@@ -36,6 +37,7 @@ SIGNS = (
     ("unreachable", r"NETWORK_CONNECTION|curlCode|CURL error|UNAVAILABLE|DEADLINE_EXCEEDED|REQUEST_TIMEOUT"),
     ("unreachable", r"^\w*(Connect|Timeout)\w*:"),
 )
+MAX_DEPTH = 8
 
 
 class Prefix:
@@ -83,6 +85,41 @@ def _read(client: Client, uri: Uri) -> str:
     return "ok"
 
 
+def _similar_key(client: Client, path: str, *, may_list: bool) -> str | None:
+    """Looks for a key that differs only in case or doubled slashes. pyarrow lists the latter, but cannot stat it."""
+    wanted = re.sub("/+", "/", path)
+    if wanted != path and client.stat(wanted):
+        return wanted
+    if not may_list:
+        return None
+    if client.lists_folders:
+        return _folder_by_folder(client, wanted)
+    folders = dict.fromkeys((posixpath.dirname(wanted), wanted.partition("/")[0]))
+    return next(filter(None, (_anywhere_below(client, folder, wanted) for folder in folders)), None)
+
+
+def _folder_by_folder(client: Client, wanted: str) -> str | None:
+    folder, *parts = wanted.split("/")
+    for part in parts[:MAX_DEPTH]:
+        names = {item.path[len(folder) :].strip("/") for item in client.below(folder)}
+        if "" in names and (found := _anywhere_below(client, folder, wanted)):  # between two slashes
+            return found
+        alike = sorted((name for name in names if name.lower() == part.lower()), key=lambda name: (name != part, name))
+        if not alike:
+            return None
+        folder += f"/{alike[0]}"
+    return folder if folder != wanted and len(parts) <= MAX_DEPTH else None
+
+
+def _anywhere_below(client: Client, folder: str, wanted: str) -> str | None:
+    alike = re.compile(re.escape(wanted).replace("/", "/+") + "(?=/|$)", re.IGNORECASE)
+    matches = (alike.match(item.path) for item in client.below(folder, recursive=True))
+    found = min((match[0] for match in matches if match), default=None)
+    if found and "//" not in found and not client.stat(found):
+        return found.replace("/", "//", 1)  # listing GCS, pyarrow drops the slash that a key starts with
+    return found
+
+
 def _explain(error: Exception, uri: Uri, identity: Identity, view_spec: ViewSpec) -> str:
     text = f"{type(error).__name__}: {error}"
     outcome = next((outcome for outcome, sign in SIGNS if re.search(sign, text)), "failed")
@@ -117,7 +154,7 @@ def examine(job: Job, identity: Identity, view_spec: ViewSpec) -> Iterator[Json]
     yield {"outcome": outcome}
     if client and job.action == "read" and outcome in ("missing", "invalid-key"):
         with contextlib.suppress(Exception):
-            if near := near_misses.search(client, uri.path, may_list=job.may_list):
+            if near := _similar_key(client, uri.path, may_list=job.may_list):
                 yield {"outcome": outcome, "near": f"{uri.scheme}://{near}"}
 
 

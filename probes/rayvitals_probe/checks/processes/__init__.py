@@ -6,8 +6,7 @@ import os
 import re
 import time
 
-from rayvitals_probe.checks.processes.descriptors import Descriptors
-from rayvitals_probe.checks.processes.pids import Pids
+from rayvitals_probe.checks.processes.limits import Descriptors, Pids
 from rayvitals_probe.container import processes
 from rayvitals_probe.container.processes import Process
 from rayvitals_probe.container.rootfs import Root
