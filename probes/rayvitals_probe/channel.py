@@ -34,10 +34,7 @@ class Channel:
     def exchange(self, report: Json) -> Json:
         try:
             with open(self._settings.token_path) as file:  # the kubelet rotates it
-                headers = {
-                    "Authorization": f"Bearer {file.read().strip()}",
-                    "Content-Type": "application/json",
-                }
+                headers = {"Authorization": f"Bearer {file.read().strip()}", "Content-Type": "application/json"}
             if self._http.sock is None:
                 self._http.sock = self._connect()
             sent = time.time()

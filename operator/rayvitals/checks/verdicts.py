@@ -23,7 +23,7 @@ def judge_cluster(state: ClusterState, on_error: OnError = reraise) -> list[Verd
             except Exception as error:
                 on_error(check.condition, error)
                 found[check.condition] = [internal_error(check.condition, error)]
-    is_pending = any(pod.started_at is None and not pod.terminating and not pod.dead for pod in state.pods)
+    is_pending = any(pod.started_at is None and pod.is_active for pod in state.pods)
     if is_pending or any(finding.reason is reasons.STARTING for findings in found.values() for finding in findings):
         caveat = Finding.of(reasons.REPORTING, f"{reasons.REPORTING.meaning}. {reasons.SOME_UNCHECKED}")
         found[reasons.PROBES] = [caveat if f.reason is reasons.REPORTING else f for f in found[reasons.PROBES]]

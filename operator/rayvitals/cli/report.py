@@ -1,5 +1,6 @@
 """Formats verdicts as text and as JSON. No I/O."""
 
+import dataclasses
 import textwrap
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ from rayvitals.model.base import Json
 from rayvitals.model.conditions import Paint, Severity
 from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.reasons import HEALTHY, OUT_OF_REACH
+from rayvitals.oneshot.results import Findings
 
 MARKS = {Severity.OK: "√", Severity.WARNING: "‼", Severity.ERROR: "×", Severity.UNKNOWN: "?"}  # noqa: RUF001
 IN_A_WORD = {
@@ -23,10 +25,6 @@ INDENT = " " * 4
 
 def checks(verdicts: list[Verdict]) -> list[Verdict]:
     return [verdict for verdict in verdicts if verdict.condition is not HEALTHY]
-
-
-def concerns(verdict: Verdict) -> list[Finding]:
-    return [finding for finding in verdict.findings if finding.severity is not Severity.OK]
 
 
 def counted(verdicts: list[Verdict]) -> list[Verdict]:
@@ -47,9 +45,10 @@ def as_text(title: str, verdicts: list[Verdict], paint: Paint, width: int) -> st
             f"{paint(MARKS[worst.severity], worst.severity)} {verdict.condition:<{NAME_WIDTH}}  {worst.reason.name}"
         )
         # One finding, such as Suspended, is often on every condition. It is explained once.
-        for finding in (each for each in concerns(verdict) if each not in told):
-            lines += _explained(finding, width, is_first=finding is worst)
-            told.add(finding)
+        for finding in verdict.findings:
+            if finding.severity is not Severity.OK and finding not in told:
+                lines += _explained(finding, width, is_first=finding is worst)
+                told.add(finding)
         if verdict.also:
             lines.append(f"{INDENT}also: {verdict.also}")
     return "\n".join([*lines, "", _tally(verdicts, paint)])
@@ -80,19 +79,7 @@ def _tally(verdicts: list[Verdict], paint: Paint) -> str:
 
 
 def findings_as_json(verdicts: list[Verdict], **about: str) -> list[Json]:
-    return [
-        {
-            "reason": finding.reason.name,
-            "severity": finding.severity,
-            "message": finding.message,
-            "condition": verdict.condition,
-            "culprits": finding.culprits,
-            "fix": finding.fix,
-            **about,
-        }
-        for verdict in checks(verdicts)
-        for finding in concerns(verdict)
-    ]
+    return [dataclasses.asdict(finding) | about for finding in Findings.of(verdicts)]
 
 
 def conditions_as_json(verdicts: list[Verdict]) -> Json:

@@ -32,6 +32,7 @@ def render(cluster: RayCluster, verdicts: list[Verdict], now: float, stamp: str 
     rendered = []
     for verdict in verdicts:
         old = stored.get(verdict.condition.type, {})
+        since = old["lastTransitionTime"] if old.get("status") == verdict.status else _timestamp(now)
         rendered.append(
             {
                 "type": verdict.condition.type,
@@ -39,9 +40,7 @@ def render(cluster: RayCluster, verdicts: list[Verdict], now: float, stamp: str 
                 "reason": verdict.worst.reason.name,
                 "message": verdict.message + (stamp if verdict.condition is SPEC else ""),
                 "observedGeneration": cluster.generation,
-                "lastTransitionTime": old["lastTransitionTime"]
-                if old.get("status") == verdict.status
-                else _timestamp(now),
+                "lastTransitionTime": since,
             }
         )
     return rendered

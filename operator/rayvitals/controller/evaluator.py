@@ -146,12 +146,8 @@ class Evaluator:
 
     def _awaits_reports(self, state: ClusterState, verdicts: list[Verdict]) -> bool:
         """Whether to keep the stored conditions for now: after a restart, the probes need time to report."""
-        if (
-            REPORT_LIFETIME.has_expired(state.now - state.listening_since)
-            or state.paused
-            or state.suspended
-            or not state.previous
-        ):
+        has_waited = REPORT_LIFETIME.has_expired(state.now - state.listening_since)
+        if has_waited or state.paused or state.suspended or not state.previous:
             return False
         probed = [member for member in state.members.values() if member.sidecar]
         forgotten = any(

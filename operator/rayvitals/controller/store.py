@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from rayvitals.checks.common.state import Departed, Received
@@ -92,7 +91,7 @@ class Store:
             self.changed.update(self.clusters)
         elif (annotations := clusters.our_annotations(item)) != self.owner_annotations.get(uid):
             self.owner_annotations[uid] = annotations
-            self._touch(cluster.uid for cluster in self.clusters.values() if cluster.owner_uid == uid)
+            self.changed.update(cluster.uid for cluster in self.clusters.values() if cluster.owner_uid == uid)
 
     def remove(self, uid: str) -> None:
         """Removes an object of any kind, since a uid is unique across kinds."""
@@ -101,7 +100,8 @@ class Store:
             self.changed.add(uid)
         for by_uid in (self.reports, self._last_live, self._clocks, self.owner_annotations):
             by_uid.pop(uid, None)
-        self._touch([self.pods.remove(uid)])
+        if cluster_uid := self.pods.remove(uid):
+            self.changed.add(cluster_uid)
         for table in (self._services, self._ready_slices, self.network_policies, self.claims):
             table.remove(uid)
         namespace = self._namespace_names.pop(uid, None)
@@ -165,6 +165,3 @@ class Store:
         if member != before:
             self.pods.put(cluster["uid"], member.id, member)
             self.changed.add(cluster["uid"])
-
-    def _touch(self, cluster_uids: Iterable[str | None]) -> None:
-        self.changed.update(uid for uid in cluster_uids if uid)

@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
+from rayvitals.objects import raypod
 from rayvitals.objects.pod_status import Container, PodStatus, seconds
 
 # `ray start` without --block returns as soon as the node is up.
@@ -103,7 +104,7 @@ def _cause(container: Container, lasted: float, *, is_ray: bool) -> Cause:
     if not is_ray:
         return Cause.UNKNOWN
     if end["exitCode"] == 0:
-        command = " ".join([*container.spec.get("command", ()), *container.spec.get("args", ())])
+        command = raypod.command_line(container.spec)
         returns = "ray start" in command and "--block" not in command
         return Cause.NO_BLOCK if returns and lasted < LONGEST_START else Cause.UNKNOWN
     log = end.get("message", "")

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from rayvitals.model import names, quantity
 from rayvitals.model.base import Json
+from rayvitals.model.paths import is_within
 from rayvitals.objects import exits, obstacles, raypod, storage
 from rayvitals.objects.clusters import our_annotations
 from rayvitals.objects.exits import Exit
 from rayvitals.objects.obstacles import Obstacle
-from rayvitals.objects.pod_status import PodStatus, seconds
+from rayvitals.objects.pod_status import Container, PodStatus, seconds
 from rayvitals.objects.raypod import RaySettings
 from rayvitals.objects.storage import Limit
 
@@ -30,8 +31,7 @@ class Health:
     gpu_vendors: tuple[str, ...] = ()
 
 
-def _health(pod: Json) -> Health:
-    status = PodStatus(pod)
+def _health(status: PodStatus) -> Health:
     return Health(
         obstacle=obstacles.read(status),
         last_exit=exits.read(status),
@@ -104,11 +104,20 @@ class Member:
     def has_live_view(self) -> bool:
         return self.sidecar is not None and self.sidecar.live
 
+    @property
+    def is_active(self) -> bool:
+        return not self.terminating and not self.dead
+
+    def is_hidden(self, path: str, view: str) -> bool:
+        """Whether the probe cannot see a path: it has only the image view, and lacks the volume that holds it."""
+        hidden = self.sidecar.hidden_mounts if self.sidecar and view == "image" else ()
+        return any(is_within(path, mount) for mount in hidden)
+
 
 def member(pod: Json) -> Member:
     metadata, status = pod["metadata"], pod.get("status", {})
-    container = raypod.ray_container(pod)
-    ray_status = raypod.named(status.get("containerStatuses"), container["name"]) or {}
+    parsed = PodStatus(pod)
+    container, ray_status = parsed.ray
     sidecar_status = raypod.named(status.get("initContainerStatuses"), names.SIDECAR) or {}
     sidecar = _sidecar(pod)
     return Member(
@@ -120,7 +129,7 @@ def member(pod: Json) -> Member:
         addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
         labels=frozenset(metadata["labels"].items()),
         created_at=seconds(metadata["creationTimestamp"]) or 0.0,
-        started_at=_started_at(sidecar_status, status) if sidecar else _running_since(status),
+        started_at=_started_at(sidecar_status, status) if sidecar else seconds(status.get("startTime")),
         ready=bool(ray_status.get("ready")),
         ray_running="running" in ray_status.get("state", {}),
         terminating="deletionTimestamp" in metadata,
@@ -130,10 +139,10 @@ def member(pod: Json) -> Member:
         ray=raypod.ray_settings(pod),
         sidecar=sidecar,
         skipped_because=our_annotations(pod).get(names.SKIPPED),
-        version_mismatch=_version_mismatch(ray_status),
+        version_mismatch=_version_mismatch(parsed.ray),
         storage_limits=storage.limits(pod),
         evicted_because=storage.eviction(pod),
-        health=_health(pod),
+        health=_health(parsed),
     )
 
 
@@ -143,13 +152,9 @@ def _is_dead(pod: Json, ray_status: Json) -> bool:
     return has_ended or pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
 
 
-def _running_since(pod_status: Json) -> float | None:
-    return seconds(pod_status.get("startTime"))
-
-
 def _started_at(sidecar_status: Json, pod_status: Json) -> float | None:
     if sidecar_status.get("restartCount") or "terminated" in sidecar_status.get("state", {}):
-        return _running_since(pod_status)  # a restart earns no new grace period
+        return seconds(pod_status.get("startTime"))  # a restart earns no new grace period
     return seconds(sidecar_status.get("state", {}).get("running", {}).get("startedAt"))
 
 
@@ -168,10 +173,7 @@ def _sidecar(pod: Json) -> Sidecar | None:
     )
 
 
-def _version_mismatch(ray_status: Json) -> VersionMismatch | None:
+def _version_mismatch(ray: Container) -> VersionMismatch | None:
     """Reads the four versions from the termination message. It is a tail of the user's log, so nothing else is kept."""
-    if ray_status.get("ready"):
-        return None
-    ended = ray_status.get("state", {}).get("terminated") or ray_status.get("lastState", {}).get("terminated", {})
-    match = _VERSION_MISMATCH.search(ended.get("message", ""))
+    match = None if ray.status.get("ready") else _VERSION_MISMATCH.search(ray.last_end.get("message", ""))
     return VersionMismatch(Versions(match[1], match[2]), Versions(match[3], match[4])) if match else None

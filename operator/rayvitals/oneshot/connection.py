@@ -38,7 +38,12 @@ def connected(address: str | None, timeout: float) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         options = {}
         if target == "local":
-            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": stack.enter_context(_temporary_files())}
+            # A temp directory of its own, on the disk that Ray would choose, leaves any other Ray here alone.
+            # Its name is short because a socket's path may have only 107 bytes.
+            parent = os.environ.get("RAY_TMPDIR") or None
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="", dir=parent, ignore_cleanup_errors=True))
+            stack.enter_context(_own_token())
+            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": folder}
         else:
             _check_reachable(target, min(timeout, DIAL_TIMEOUT))
         stack.callback(ray.shutdown)
@@ -100,15 +105,6 @@ def _why(address: str, error: Exception) -> str:
     lines = said.strip().splitlines() or [type(error).__name__]
     # Ray Client passes on the server's traceback, whose last line is the cause.
     return f"cannot join {address}: {text.one_line(lines[-1 if 'Traceback' in said else 0], 300)}"
-
-
-@contextlib.contextmanager
-def _temporary_files() -> Iterator[str]:
-    """Yields a temp directory for it, on the disk that Ray would choose. Another Ray's here is left alone."""
-    parent = os.environ.get("RAY_TMPDIR") or None
-    # The name is short because a socket's path may have only 107 bytes.
-    with tempfile.TemporaryDirectory(prefix="", dir=parent, ignore_cleanup_errors=True) as folder, _own_token():
-        yield folder
 
 
 @contextlib.contextmanager

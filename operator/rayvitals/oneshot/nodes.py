@@ -1,6 +1,7 @@
 """Converts the entries of `ray.nodes()` to the Members that the checks work on. No I/O."""
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,11 +14,8 @@ HEAD_RESOURCE = "node:__internal_head__"
 GROUP_LABELS = ("ray.io/node-group", "ray.io/node-type")
 CALLER = "the caller"
 
-
-def _member(**fields: object) -> Member:
-    """Long since started, so that it gets no grace: nobody will look again."""
-    running = Member(id="", name="", group="", started_at=0.0, ready=True, ray_running=True, sidecar=Sidecar())
-    return dataclasses.replace(running, **fields)  # type: ignore[arg-type]
+# Every node counts as started long ago, so that it gets no grace period: there will be no second run.
+_member = functools.partial(Member, started_at=0.0, ready=True, ray_running=True, sidecar=Sidecar())
 
 
 def caller() -> Member:

@@ -50,14 +50,8 @@ def _version(root: Root, binary: str, venv_config: str) -> str | None:
     base = _prefix(binary)
     sources = (
         (r"(?m)^python-(\d+\.\d+\.\d+)", "\n".join(root.list(f"{base}/conda-meta"))),
-        (
-            r'PY_VERSION\s+"(\d+\.\d+\.\d+)',
-            root.read(f"{base}/include/{posixpath.basename(binary)}/patchlevel.h"),
-        ),
-        (
-            r"(?m)^version(?:_info)? *= *(\d+\.\d+\.\d+)",
-            venv_config,
-        ),  # last: a Python upgrade leaves it stale
+        (r'PY_VERSION\s+"(\d+\.\d+\.\d+)', root.read(f"{base}/include/{posixpath.basename(binary)}/patchlevel.h")),
+        (r"(?m)^version(?:_info)? *= *(\d+\.\d+\.\d+)", venv_config),  # last: a Python upgrade leaves it stale
     )
     matches = (re.search(pattern, text) for pattern, text in sources)
     return next((match[1] for match in matches if match), None)

@@ -85,13 +85,11 @@ def _blind_spots(state: ClusterState, member: Member, code: Code) -> Iterator[Fa
         if not versions.is_wanted(state, tree):
             continue
         is_narrowed = tree.origin != "declared" and any(is_within(path, tree.path) for path in state.policy.code_paths)
-        if versions.is_hidden(member, code, tree):
+        if member.is_hidden(tree.path, code.view):
             yield VOLUME_NOT_VISIBLE, f"{tree.path} cannot be seen"
         elif tree.outcome in UNREAD:
-            yield (
-                NOT_OBSERVED,
-                f"{tree.path} was not compared, because {UNREAD[tree.outcome].format(pod=state.terms.pod)}",
-            )
+            why = UNREAD[tree.outcome].format(pod=state.terms.pod)
+            yield NOT_OBSERVED, f"{tree.path} was not compared, because {why}"
         elif tree.outcome == "too-large" and not is_narrowed:
             yield reasons.CODE_TOO_LARGE, f"{tree.subject} is past the limit of 150,000 files, 2 GiB or 64 levels"
         elif tree.outcome == "pending" and not is_narrowed:

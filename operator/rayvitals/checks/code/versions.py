@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from rayvitals.checks.code.sections import BUCKET_WIDTH, BUCKETS, CODE, Code, Tree
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.model.paths import is_within
 from rayvitals.model.timing import RAY_START
 from rayvitals.objects.pods import Member
 
@@ -48,18 +47,13 @@ def is_wanted(state: ClusterState, tree: Tree) -> bool:
     return tree.name in state.policy.code_paths if tree.origin == "declared" else tree.origin != "other"
 
 
-def is_hidden(member: Member, code: Code, tree: Tree) -> bool:
-    hidden = member.sidecar.hidden_mounts if member.sidecar and code.view == "image" else ()
-    return any(is_within(tree.path, mount) for mount in hidden)
-
-
 def settled(state: ClusterState) -> Iterator[Checkout]:
     """The checkouts that the probes can see, on pods that have finished starting."""
     for member, report in state.reporting:
         code = report[CODE]
         if code and code.trees and code.view != "starting" and not may_be_fetching(state, member, code):
             for tree in code.trees:
-                if is_wanted(state, tree) and not is_hidden(member, code, tree):
+                if is_wanted(state, tree) and not member.is_hidden(tree.path, code.view):
                     yield Checkout(member, tree, code.view == "live" or tree.is_on_volume, report.clock_offset or 0)
 
 
@@ -69,12 +63,9 @@ def by_tree(checkouts: Iterable[Checkout]) -> list[list[Checkout]]:
     installs = {checkout.tree.path: checkout.tree.name for checkout in ordered if checkout.tree.origin == "editable"}
     same = defaultdict(list)
     for checkout in ordered:
-        name = (
-            installs.get(checkout.tree.path, checkout.tree.name)
-            if checkout.tree.origin == "import-path"
-            else checkout.tree.name
-        )
-        same[name, checkout.tree.origin == "declared", checkout.is_seen_live].append(checkout)
+        tree = checkout.tree
+        name = installs.get(tree.path, tree.name) if tree.origin == "import-path" else tree.name
+        same[name, tree.origin == "declared", checkout.is_seen_live].append(checkout)
     return [same[key] for key in sorted(same)]
 
 

@@ -63,13 +63,13 @@ class ClusterState:
     @cached_property
     def members(self) -> dict[str, Member]:
         """The pods that are checked, by id: those that have started, and are neither terminating nor dead."""
-        counted = (pod for pod in self.pods if pod.started_at is not None and not pod.terminating and not pod.dead)
+        counted = (pod for pod in self.pods if pod.started_at is not None and pod.is_active)
         return {member.id: member for member in sorted(counted, key=lambda member: member.name)}
 
     @cached_property
     def head(self) -> Member | None:
         """The head pod, even if it has yet to start."""
-        heads = [pod for pod in self.pods if pod.is_head and not pod.terminating and not pod.dead]
+        heads = [pod for pod in self.pods if pod.is_head and pod.is_active]
         return max(heads, key=lambda head: head.created_at, default=None)
 
     @cached_property

@@ -14,10 +14,7 @@ _MEANINGS = {
     "no-bucket": (reasons.DATA_MISSING, "the bucket of {} does not exist"),
     "invalid-key": (reasons.INVALID_OBJECT_KEY, "pyarrow refuses {}"),
     "denied": (reasons.DATA_DENIED, "{verb} {} is denied"),
-    "no-credentials": (
-        reasons.NO_CREDENTIALS,
-        "{verb} {} needs credentials, and {ray} has none of its own",
-    ),
+    "no-credentials": (reasons.NO_CREDENTIALS, "{verb} {} needs credentials, and {ray} has none of its own"),
     "unreachable": (reasons.STORE_UNREACHABLE, "the store of {} cannot be reached"),
     "hung": (reasons.MOUNT_NOT_RESPONDING, "{verb} {} hangs"),
     "broken": (reasons.MOUNT_NOT_RESPONDING, "{verb} {} gives an I/O error"),

@@ -90,10 +90,8 @@ def _head_name(state: ClusterState, head: Member, member: Member, lookup: Lookup
     if not FAILING.is_met(lookup.lasted):
         return CONFIRMING, ""
     if lookup.outcome == "no-answer":
-        return (
-            reasons.RESOLVER_UNREACHABLE,
-            f"the resolver gives no answer for {name}{wording.policies(state, [member])}",
-        )
+        policies = wording.policies(state, [member])
+        return reasons.RESOLVER_UNREACHABLE, f"the resolver gives no answer for {name}{policies}"
     if service and not service.addresses and service.has_endpoints is False:
         return NO_ENDPOINTS, f"{name} does not resolve, because the headless Service has no endpoints"
     return reasons.NAME_NOT_FOUND, f"{name} does not resolve"

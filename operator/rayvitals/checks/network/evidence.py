@@ -37,7 +37,7 @@ class Evidence:
         self.failed: list[Dial] = []
         self.deferred: list[Finding] = []
         self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
-        self._own_gcs = self._own_gcs_edge()
+        self._own_gcs = next((edge for edge in state.facts_of(state.head, EDGES) or () if edge.kind == "gcs"), None)
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
         self._offered: dict[str, list[planner.Offer]] = {}
         self._young = {id_ for id_, member in state.members.items() if state.is_in_grace(member, SETTLING)}
@@ -59,9 +59,6 @@ class Evidence:
     @property
     def outcome_on_head(self) -> str | None:
         return self._own_gcs.outcome if self._own_gcs else None
-
-    def _own_gcs_edge(self) -> Edge | None:
-        return next((edge for edge in self._state.facts_of(self._state.head, EDGES) or () if edge.kind == "gcs"), None)
 
     def _dials(self, *, are_ok: bool) -> Iterator[Dial]:
         for source, report in self._state.reporting:

@@ -1,10 +1,10 @@
 """Chooses the peers that each pod connects to. Each has only a few, so its cost does not grow with the cluster."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterable
 
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.network.sections import EDGES
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
@@ -23,10 +23,7 @@ def ring(members: Iterable[Member]) -> list[Member]:
 
 
 def _by_node(members: Iterable[Member]) -> dict[str, list[Member]]:
-    by_node = defaultdict(list)
-    for member in sorted(members, key=lambda member: (member.node, member.id)):
-        by_node[member.node].append(member)
-    return by_node
+    return group_by(sorted(members, key=lambda member: (member.node, member.id)), lambda member: member.node)
 
 
 def offsets(size: int, now: float) -> set[int]:

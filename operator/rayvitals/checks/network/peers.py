@@ -110,7 +110,7 @@ def _all_is_well(state: ClusterState) -> Finding:
     untested: dict[str, set[str]] = {"worker": set(), "raylet": set()}
     for member, report in state.reporting:
         if member.ready and member.addresses and not state.is_in_grace(member, SETTLING):
-            offered = planner.kinds_offered_by(member, report)
+            offered = {kind for kind, *_ in planner.ports_of(member, report)}
             if member.ray.worker_ports == ():  # they are ephemeral
                 offered.add("worker")
             for kind in untested.keys() - offered:

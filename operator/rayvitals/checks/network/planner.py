@@ -51,10 +51,6 @@ def offered_by(peer: Member, report: Report) -> list[Target]:
     return [Target(peer.id, *offer) for offer in ports_of(peer, report)]
 
 
-def kinds_offered_by(peer: Member, report: Report) -> set[str]:
-    return {kind for kind, *_ in ports_of(peer, report)}
-
-
 def _fixed_raylet_ports(peer: Member) -> tuple[int, ...]:
     """The raylet ports that the pod spec sets, for a probe that sees only the image and so cannot find the raylet."""
     return peer.ray.raylet_ports if peer.ready and not peer.has_live_view else ()

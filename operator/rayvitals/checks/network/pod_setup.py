@@ -40,10 +40,8 @@ def _advertised_address(state: ClusterState, member: Member, setup: NetworkSetup
     if not (advertised and addresses.parse(advertised) and member.addresses) or advertised in member.addresses:
         return
     if not setup.advertised_is_local or (addresses.is_loopback(advertised) and len(state.pods) > 1):
-        yield (
-            reasons.WRONG_ADVERTISED_ADDRESS,
-            f"Ray advertises {advertised}, which is not the {state.terms.pod}'s address",
-        )
+        what = f"Ray advertises {advertised}, which is not the {state.terms.pod}'s address"
+        yield reasons.WRONG_ADVERTISED_ADDRESS, what
 
 
 def nccl_finds_one(choice: str, interfaces: tuple[str, ...]) -> bool:
@@ -62,10 +60,8 @@ def _interface_choices(_state: ClusterState, _member: Member, setup: NetworkSetu
     for variable, is_met in (("NCCL_SOCKET_IFNAME", nccl_finds_one), ("GLOO_SOCKET_IFNAME", gloo_finds_all)):
         choice = setup.interface_choices.get(variable)
         if choice and not is_met(choice, setup.interfaces):
-            yield (
-                reasons.INTERFACE_NOT_FOUND,
-                f"{variable}={choice} does not match the interfaces ({few(setup.interfaces)})",
-            )
+            what = f"{variable}={choice} does not match the interfaces ({few(setup.interfaces)})"
+            yield reasons.INTERFACE_NOT_FOUND, what
 
 
 def is_exempt(host: str, no_proxy: tuple[str, ...]) -> bool:

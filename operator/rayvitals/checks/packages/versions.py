@@ -39,10 +39,6 @@ def _inventory(state: ClusterState, member: Member | None) -> Inventory | None:
     return inventory if inventory and inventory.view != "starting" else None
 
 
-def _versions(inventory: Inventory) -> Versions:
-    return Versions((inventory.packages or {}).get("ray"), inventory.python)
-
-
 def _observed(state: ClusterState, worker: Member) -> VersionMismatch | None:
     head, own = _inventory(state, state.head), _inventory(state, worker)
     if head is None or own is None:
@@ -50,7 +46,8 @@ def _observed(state: ClusterState, worker: Member) -> VersionMismatch | None:
     both_live = head.view == own.view == "live"
     # An image may be changed at start-up, so it is evidence only against a worker that has failed to join.
     is_stuck = not worker.ray_running and not state.is_in_grace(worker, SETTLING)
-    return VersionMismatch(_versions(head), _versions(own)) if both_live or is_stuck else None
+    cluster, joining = (Versions((each.packages or {}).get("ray"), each.python) for each in (head, own))
+    return VersionMismatch(cluster, joining) if both_live or is_stuck else None
 
 
 def _python(version: str | None, worker: Member) -> str | None:

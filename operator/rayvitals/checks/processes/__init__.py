@@ -30,7 +30,7 @@ _OBSTACLES = {
 
 
 def judge(state: ClusterState) -> Iterator[Finding]:
-    present = sorted((pod for pod in state.pods if not pod.terminating and not pod.dead), key=lambda pod: pod.name)
+    present = sorted((pod for pod in state.pods if pod.is_active), key=lambda pod: pod.name)
     down = [(pod, fault) for pod in present if (fault := _cannot_start(state, pod) or crashes.loop(state, pod))]
     yield from wording.on_pods(down)
     yield from crashes.replacements(state)
@@ -42,9 +42,8 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from unobserved.starting(member for member in others if _is_starting(state, member))
     unseen = [member for member in others if _limits(state, member) is None and not _has_just_run(state, member)]
     yield from unobserved.explain(state, unseen, "Ray's processes")
-    yield _all_is_well(
-        state, [member for member in others if (seen := _limits(state, member)) and seen.view == "image"]
-    )
+    image_only = [member for member in others if (seen := _limits(state, member)) and seen.view == "image"]
+    yield _all_is_well(state, image_only)
 
 
 def _cannot_start(state: ClusterState, pod: Member) -> Fault | None:

@@ -70,13 +70,13 @@ def _set_up(state: ClusterState, measured: Measured) -> Iterator[Finding]:
 
 def _read_only(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
     for disk in gauges.watched(state, scratch):
-        if disk.access == "read-only" and disk.role != "layer" and not gauges.is_hidden(member, scratch, disk.path):
+        if disk.access == "read-only" and disk.role != "layer" and not member.is_hidden(disk.path, scratch.view):
             yield reasons.SCRATCH_NOT_WRITABLE, f"{disk.path} is read-only"
 
 
 def _directories(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
     for disk in gauges.watched(state, scratch):
-        if gauges.is_hidden(member, scratch, disk.path):
+        if member.is_hidden(disk.path, scratch.view):
             yield VOLUME_NOT_VISIBLE, f"{disk.path} cannot be seen"
         elif not disk.capacity and not disk.in_memory:  # an unbounded tmpfs or hugetlbfs has no size
             yield NOT_OBSERVED, f"{disk.path} cannot be measured ({disk.error or 'it has no size'})"
@@ -96,13 +96,11 @@ def _has_fallen_back(member: Member, scratch: Scratch, store: str) -> bool:
 def _uncounted(member: Member, scratch: Scratch) -> Iterator[Fault]:
     for limit in member.storage_limits:
         usages = [usage for usage in scratch.usages or () if usage.path in limit.mounts]
-        if any(gauges.is_hidden(member, scratch, mount) for mount in limit.mounts):
+        if any(member.is_hidden(mount, scratch.view) for mount in limit.mounts):
             yield VOLUME_NOT_VISIBLE, f"what counts against {limit.name} cannot be seen"
         elif not all(usage.is_complete for usage in usages):
-            yield (
-                NOT_OBSERVED,
-                f"too many files count against {limit.name} to add them up (over 500,000, or 100 levels)",
-            )
+            what = f"too many files count against {limit.name} to add them up (over 500,000, or 100 levels)"
+            yield NOT_OBSERVED, what
         elif scratch.usages is None or set(limit.mounts) - {LAYER, *(usage.path for usage in usages)}:
             yield NOT_OBSERVED, f"the files that count against {limit.name} have not been added up"
 

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from rayvitals.checks.common.check import Figure, Reading
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.scratch.sections import SCRATCH, Disk, Scratch, Trend, Usage
-from rayvitals.model.paths import is_within
 from rayvitals.objects.pods import Member
 from rayvitals.objects.storage import LAYER
 from rayvitals.protocol.report import Report
@@ -36,11 +36,6 @@ class Gauge(NamedTuple):
         return max(0.0, self.headroom) / rate if rate else None
 
 
-def is_hidden(member: Member, scratch: Scratch, path: str) -> bool:
-    hidden = member.sidecar.hidden_mounts if member.sidecar and scratch.view == "image" else ()
-    return any(is_within(path, mount) for mount in hidden)
-
-
 def watched(state: ClusterState, scratch: Scratch) -> list[Disk]:
     """The disks to judge. A report may still hold a path that is no longer declared."""
     known = (disk for disk in scratch.disks if disk.role != "other")
@@ -51,15 +46,12 @@ def of_pod(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Ga
     disks = [
         disk
         for disk in watched(state, scratch)
-        if disk.capacity and not is_hidden(member, scratch, disk.path) and disk.access != "read-only"
+        if disk.capacity and not member.is_hidden(disk.path, scratch.view) and disk.access != "read-only"
     ]
-    by_filesystem: dict[str, list[Disk]] = {}
-    for disk in disks:
-        by_filesystem.setdefault(disk.filesystem or disk.path, []).append(disk)
     # The head's system config reaches every raylet, and overrides its environment.
     configured = state.head.ray.configured_threshold if state.head else None
     threshold = configured or scratch.threshold or member.ray.threshold or RAY_THRESHOLD
-    for same in by_filesystem.values():
+    for same in group_by(disks, lambda disk: disk.filesystem or disk.path).values():
         yield from _of_filesystem(state, same, scratch, threshold)
     scratch_mounts = {disk.mount for disk in disks if disk.role in (*SPILLED_TO, "declared")}
     for limit in member.storage_limits:
@@ -85,10 +77,7 @@ def _of_filesystem(state: ClusterState, disks: list[Disk], scratch: Scratch, thr
 
 
 def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
-    by_span: dict[int, list[Trend]] = {}
-    for usage in usages:
-        for trend in usage.trends:
-            by_span.setdefault(trend.span, []).append(trend)
+    by_span = group_by((trend for usage in usages for trend in usage.trends), lambda trend: trend.span)
     return tuple(  # not validated, since a sum may exceed the bound on a report's field
         Trend.model_construct(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
         for span, trends in sorted(by_span.items())

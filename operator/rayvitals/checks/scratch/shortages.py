@@ -28,12 +28,8 @@ FORECAST_FROM = 0.5  # below this share, growth is usually a download that ends
 def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
     def is_within(reason: Reason, margin: float, limit: float) -> bool:
         # Ray stops spilling at its threshold, so a full disk hovers right there.
-        slack = (
-            min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2)
-            if state.was_told(reason, member.name)
-            else 0
-        )
-        return gauge.used >= int(limit - margin - slack)
+        slack = min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2)
+        return gauge.used >= int(limit - margin - (slack if state.was_told(reason, member.name) else 0))
 
     spilling = ((reasons.SCRATCH_FULL, gauge.ceiling), (reasons.SCRATCH_LOW, gauge.ceiling - LOW_MARGIN))
     error, *warnings = (

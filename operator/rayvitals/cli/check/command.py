@@ -15,6 +15,7 @@ from rayvitals.cli import report, terminal
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.errors import CannotCheck
 from rayvitals.model import policy
+from rayvitals.model.base import Json
 from rayvitals.oneshot import actors, session
 from rayvitals.oneshot.session import Outcome
 
@@ -42,13 +43,8 @@ def run(options: argparse.Namespace) -> ExitCode:
         def give_up(why: str) -> ExitCode:
             tell("")
             if options.output == "json":
-                print(
-                    json.dumps(
-                        {"findings": [], "conditions": {}, "nodes": [], "seconds": None, "remark": why}, indent=2
-                    ),
-                    file=out,
-                    flush=True,
-                )
+                empty: Json = {"findings": [], "conditions": {}, "nodes": [], "seconds": None, "remark": why}
+                print(json.dumps(empty, indent=2), file=out, flush=True)
             print(f"rayvitals: {why}", file=err, flush=True)
             return ExitCode.COULD_NOT_TELL
 

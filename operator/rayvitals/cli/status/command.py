@@ -85,9 +85,8 @@ async def _poll(kube: Kube, options: argparse.Namespace) -> Result:
         return Result(ExitCode.COULD_NOT_TELL, [], f"the API server {what}: {error}")
     if not found:
         code = ExitCode.COULD_NOT_TELL if options.wait else ExitCode.OK
-        return Result(
-            code, [], f"there is no RayCluster in {f'the namespace {namespace}' if namespace else 'any namespace'}"
-        )
+        where = f"the namespace {namespace}" if namespace else "any namespace"
+        return Result(code, [], f"there is no RayCluster in {where}")
     return _judged(found, options, is_operator_seen=controller is not None)
 
 

@@ -43,10 +43,9 @@ async def _owners_annotations(kube: Kube, cluster: Json) -> dict[str, str] | Non
     reference = raypod.controlling_owner(cluster, *resources.OWNERS)
     if reference is None:
         return {}
+    resource = resources.OWNERS[reference["kind"]]
     try:
-        owner = await kube.find(
-            resources.OWNERS[reference["kind"]], cluster["metadata"]["namespace"], reference["name"]
-        )
+        owner = await kube.find(resource, cluster["metadata"]["namespace"], reference["name"])
     except Forbidden:
         return None
     return clusters.our_annotations(owner) if owner else {}

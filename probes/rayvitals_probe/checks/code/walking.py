@@ -80,9 +80,8 @@ class Walk:
                 try:
                     is_folder = entry.is_dir(follow_symlinks=False)
                     # What is mounted inside a project is mostly its data, or its secrets.
-                    if child in self._mount_points or ignoring.is_ignored(
-                        in_force, folder, entry.name + "/" * is_folder
-                    ):
+                    is_mounted = child in self._mount_points
+                    if is_mounted or ignoring.is_ignored(in_force, folder, entry.name + "/" * is_folder):
                         continue
                     if not is_folder:
                         yield File(folder + entry.name, entry.path, entry.stat(follow_symlinks=False))

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 from rayvitals_probe import log
 from rayvitals_probe.checks.data import files, identity
@@ -20,10 +20,6 @@ from rayvitals_probe.settings import Json
 
 FILE_DEADLINE = 10.0
 PATIENCE = 2.0  # an answer within this time goes out in the same round
-
-
-def _view_spec(view: View, hidden: Sequence[str]) -> ViewSpec:
-    return ViewSpec(view.root.locate("/").rstrip("/"), view.kind == "image", hidden)
 
 
 class Schedule:
@@ -82,9 +78,7 @@ class Schedule:
     def _work(self, due: list[tuple[Tracker, Attempt]], view: View, data_plan: Json) -> None:
         jobs = [attempt.job for _, attempt in due]
         try:
-            with contextlib.closing(
-                self._answers(jobs, view, _view_spec(view, data_plan.get("hidden", ())))
-            ) as answers:
+            with contextlib.closing(self._answers(jobs, view, data_plan.get("hidden", ()))) as answers:
                 for (tracker, attempt), answer in zip(due, answers):
                     if not view.is_intact():  # with its container gone, everything looks missing
                         return
@@ -93,14 +87,12 @@ class Schedule:
         except (OSError, MemoryError) as error:  # such as no room to fork; the jobs stay due
             log.on_change("data", f"could not look: {type(error).__name__}")
 
-    def _answers(self, jobs: list[Job], view: View, view_spec: ViewSpec) -> Generator[Json, None, None]:
+    def _answers(self, jobs: list[Job], view: View, hidden: Sequence[str]) -> Generator[Json, None, None]:
+        view_spec = ViewSpec(view.root.locate("/").rstrip("/"), view.kind == "image", hidden)
         if is_object_uri(jobs[0].location):
-            variables = identity.of(view.whole_environ())
-            yield from self._launcher.run(jobs, view_spec, variables)
-        else:
-            yield from self._files(jobs, view_spec, Mounts.of(view))
-
-    def _files(self, jobs: list[Job], view_spec: ViewSpec, mounts: Mounts) -> Iterator[Json]:
+            yield from self._launcher.run(jobs, view_spec, identity.of(view.whole_environ()))
+            return
+        mounts = Mounts.of(view)
         for job in jobs:
             try:
                 yield self._isolator.run(job.location, functools.partial(files.examine, view_spec, mounts, job))

@@ -34,10 +34,6 @@ def listening_ports(process: Process) -> list[int]:
     return sorted(ports)[:RAYLET_SERVERS]
 
 
-def _is_true(value: str) -> bool:
-    return value.lower() in ("1", "true")
-
-
 def _bounded(items: list[str]) -> list[str]:
     return [item[:MAX_LENGTH] for item in items[:MAX_ITEMS]]
 
@@ -49,8 +45,9 @@ class SetupObserver:
     def __call__(self, view: View, _: object) -> Observation:
         env = view.environ
         exempt = env.get("no_proxy") or env.get("NO_PROXY") or ""
+        ports = self._raylet_ports(view)
         facts = {
-            "raylet_ports": self._raylet_ports(view),
+            "raylet_ports": ports,
             "advertised": view.address and view.address[:MAX_LENGTH],
             "advertised_is_local": view.address is None or sockets.is_local(view.address),
             # With hostNetwork there is an interface for each pod. Sorting by index keeps the real ones, made first.
@@ -58,11 +55,9 @@ class SetupObserver:
             "interface_choices": {name: env[name][:MAX_LENGTH] for name in INTERFACE_VARIABLES if env.get(name)},
             "proxies": [name for name in PROXY_VARIABLES if env.get(name)],
             "no_proxy": _bounded([item for item in re.split(r"[,\s]+", exempt) if item and "@" not in item]),
-            "grpc_uses_proxy": _is_true(env.get("RAY_grpc_enable_http_proxy", "")),
+            "grpc_uses_proxy": env.get("RAY_grpc_enable_http_proxy", "").lower() in ("1", "true"),
         }
-        raylet = (
-            f"the raylet is at {view.address}, on ports {facts['raylet_ports']}" if view.address else "no raylet seen"
-        )
+        raylet = f"the raylet is at {view.address}, on ports {ports}" if view.address else "no raylet seen"
         choices = [f"{name}={env[name]}" for name in INTERFACE_VARIABLES if env.get(name)]
         proxies = [f"{name} is set" for name in PROXY_VARIABLES if env.get(name)]
         return Observation(facts, "; ".join([raylet, *choices, *proxies]))
