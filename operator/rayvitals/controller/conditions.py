@@ -14,7 +14,7 @@ MAX_EVENT_MESSAGE = 1024
 
 
 def _timestamp(now: float) -> str:
-    """Whole seconds: KubeRay would round a finer one, and so take the field over."""
+    """Formats to whole seconds. KubeRay would round a finer time, and so become the field's manager."""
     return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -32,6 +32,7 @@ def render(cluster: RayCluster, verdicts: list[Verdict], now: float, stamp: str 
     rendered = []
     for verdict in verdicts:
         old = stored.get(verdict.condition.type, {})
+        since = old["lastTransitionTime"] if old.get("status") == verdict.status else _timestamp(now)
         rendered.append(
             {
                 "type": verdict.condition.type,
@@ -39,9 +40,7 @@ def render(cluster: RayCluster, verdicts: list[Verdict], now: float, stamp: str 
                 "reason": verdict.worst.reason.name,
                 "message": verdict.message + (stamp if verdict.condition is SPEC else ""),
                 "observedGeneration": cluster.generation,
-                "lastTransitionTime": old["lastTransitionTime"]
-                if old.get("status") == verdict.status
-                else _timestamp(now),
+                "lastTransitionTime": since,
             }
         )
     return rendered
@@ -52,7 +51,7 @@ def differ(cluster: RayCluster, conditions: list[Json]) -> bool:
 
 
 def transitions(cluster: RayCluster, verdicts: list[Verdict]) -> list[Verdict]:
-    """Those whose status changes, or whose reason does while it is known. An absent condition is Unknown."""
+    """The verdicts that get an Event: a new status, or a new reason while not Unknown. An absent one is Unknown."""
     stored = _by_type(cluster.conditions)
 
     def has_changed(verdict: Verdict) -> bool:

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from cachetools import TTLCache
@@ -15,9 +16,9 @@ from rayvitals.checks.registry import CONDITIONS
 from rayvitals.checks.verdicts import Debouncer, internal_error, judge_cluster
 from rayvitals.controller import conditions
 from rayvitals.controller.pacing import Pacer
-from rayvitals.controller.reviewing import Reviewer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
+from rayvitals.model.base import Json
 from rayvitals.model.conditions import Status
 from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.policy import Policy
@@ -25,6 +26,8 @@ from rayvitals.model.reasons import SPEC
 from rayvitals.model.timing import REPORT_LIFETIME
 from rayvitals.objects import clusters
 from rayvitals.objects.clusters import RayCluster
+from rayvitals.rules import review
+from rayvitals.rules.subject import Namespace, Subject
 from rayvitals.serving import telemetry
 from rayvitals.serving.process import ControllerOptions
 from rayvitals.serving.tls import Identity
@@ -32,13 +35,39 @@ from rayvitals.serving.tls import Identity
 log = logging.getLogger(__name__)
 
 TICK = 0.25
-LOG_INTERVAL = 60.0  # for one bug in one cluster, which every report may trip
+LOG_INTERVAL = 60.0  # between logs of one bug in one cluster, which every report may trigger
 
 
 class Evaluation(NamedTuple):
     cluster: RayCluster
     verdicts: list[Verdict]
     state: ClusterState
+
+
+class SpecCache:
+    """Runs the spec rules on one cluster, and caches the findings until their input changes."""
+
+    def __init__(self, store: Store, default_annotations: Mapping[str, str]) -> None:
+        self._store = store
+        self._default_annotations = default_annotations
+        self._input: tuple[Json, Namespace] | None = None
+        self._findings: tuple[Finding, ...] = ()
+
+    def findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
+        """Includes the findings that `ignore` silences, so that the condition can say that it did."""
+        store, metadata = self._store, cluster.manifest["metadata"]
+        annotations = metadata["annotations"] | store.annotations_of_owner(cluster)
+        manifest = cluster.manifest | {"metadata": metadata | {"annotations": annotations}}
+        namespace = Namespace(
+            claims=dict(store.claims.of(cluster.namespace)),
+            has_no_other_claims=True,
+            network_policies=store.network_policies.of(cluster.namespace),
+            default_annotations=self._default_annotations,
+        )
+        if (manifest, namespace) != self._input:
+            self._findings = tuple(review.condensed(review.every_finding(Subject(manifest, namespace))))
+            self._input = manifest, namespace
+        return self._findings
 
 
 class Evaluator:
@@ -49,7 +78,7 @@ class Evaluator:
         self._identity = identity
         self._pacer = Pacer()
         self._debouncers: dict[str, Debouncer] = {}
-        self._reviewers: dict[str, Reviewer] = {}
+        self._spec_caches: dict[str, SpecCache] = {}
         self._listening_since = 0.0
         self._logged: TTLCache[tuple[str, str], bool] = TTLCache(10_000, LOG_INTERVAL)
         self.planners: dict[str, Planner] = {}
@@ -61,23 +90,23 @@ class Evaluator:
             while self._store.changed:
                 self._pacer.note_change(self._store.changed.pop(), time.monotonic())
             for uid in self._pacer.due(time.monotonic()):
-                self._take_turn(uid)
+                self._reconcile(uid)
                 await asyncio.sleep(0)
             await asyncio.sleep(TICK)
 
-    def _take_turn(self, uid: str) -> None:
+    def _reconcile(self, uid: str) -> None:
         cluster, started, spent = self._store.clusters.get(uid), time.monotonic(), time.thread_time()
         if cluster is None or cluster.deleting:
             self._pacer.forget(uid)
-            for table in (self._debouncers, self._reviewers, self.planners, self.evaluations):
+            for table in (self._debouncers, self._spec_caches, self.planners, self.evaluations):
                 table.pop(uid, None)
             return
         try:
             self._evaluate(cluster)
-        except Exception as error:  # a bug that one cluster trips must not blind the others
+        except Exception as error:  # a bug that one cluster triggers must not stop the others from being judged
             self._on_error(cluster, "all", error)
             with contextlib.suppress(Exception):  # the bug may be in the writing
-                self._disclaim(cluster, error)
+                self._mark_unknown(cluster, error)
         self._pacer.note_evaluation(uid, started, time.thread_time() - spent)
 
     def _on_error(self, cluster: RayCluster, condition: str, error: Exception) -> None:
@@ -88,8 +117,8 @@ class Evaluator:
                 "Could not judge a cluster", exc_info=error, extra={"cluster": str(cluster), "condition": condition}
             )
 
-    def _disclaim(self, cluster: RayCluster, error: Exception) -> None:
-        """Outside any one check, a bug makes every condition Unknown. An old True would be a lie."""
+    def _mark_unknown(self, cluster: RayCluster, error: Exception) -> None:
+        """Sets every condition to Unknown after a bug outside the checks, since an old True may now be wrong."""
         verdicts = [Verdict.of(each, [internal_error("The cluster", error)]) for each in CONDITIONS]
         if last := self.evaluations.get(cluster.uid):
             self.evaluations[cluster.uid] = last._replace(verdicts=verdicts)
@@ -116,13 +145,9 @@ class Evaluator:
             self._writer.submit(cluster, verdicts, state.now)
 
     def _awaits_reports(self, state: ClusterState, verdicts: list[Verdict]) -> bool:
-        """After a restart, what the last controller wrote stands until the probes have had time to report."""
-        if (
-            REPORT_LIFETIME.has_expired(state.now - state.listening_since)
-            or state.paused
-            or state.suspended
-            or not state.previous
-        ):
+        """Whether to keep the stored conditions for now: after a restart, the probes need time to report."""
+        has_waited = REPORT_LIFETIME.has_expired(state.now - state.listening_since)
+        if has_waited or state.paused or state.suspended or not state.previous:
             return False
         probed = [member for member in state.members.values() if member.sidecar]
         forgotten = any(
@@ -136,9 +161,9 @@ class Evaluator:
         return Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
 
     def _spec_findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
-        reviewer = self._reviewers.setdefault(cluster.uid, Reviewer(self._store, self._options.default_annotations))
+        cache = self._spec_caches.setdefault(cluster.uid, SpecCache(self._store, self._options.default_annotations))
         try:
-            return reviewer.findings(cluster)
+            return cache.findings(cluster)
         except Exception as error:
             self._on_error(cluster, SPEC, error)
             return (internal_error(SPEC, error),)
@@ -152,7 +177,7 @@ class Evaluator:
             now=now,
             pods=pods,
             reports={pod.id: store.reports[pod.id] for pod in pods if pod.id in store.reports},
-            departed=store.departed(cluster.uid, now),
+            dead_pods=store.dead_pods(cluster.uid, now),
             services=store.services(cluster.uid),
             network_policies=store.network_policies.of(cluster.namespace),
             template_images=cluster.template_images,

@@ -25,12 +25,12 @@ class StatusWriter:
     def __init__(self, kube: Kube, store: Store) -> None:
         self._kube = kube
         self._store = store
-        self._turns = asyncio.Semaphore(PARALLEL_WRITES)
+        self._semaphore = asyncio.Semaphore(PARALLEL_WRITES)
         self._writing: dict[str, asyncio.Task[None]] = {}
         telemetry.start_at_zero(telemetry.WRITE_ERRORS, [("status",), ("event",), ("configmap",)])
 
     def submit(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
-        """No verdicts removes our conditions. A cluster is judged again after each write, so none need queue."""
+        """Starts a write unless one is running, after which the cluster is judged again. [] removes our conditions."""
         judged = stamp.render(cluster.annotations, self._store.annotations_of_owner(cluster))
         wanted = conditions.render(cluster, verdicts, now, judged)
         if cluster.uid not in self._writing and conditions.differ(cluster, wanted):
@@ -42,9 +42,9 @@ class StatusWriter:
 
     async def _write(self, cluster: RayCluster, verdicts: list[Verdict], wanted: list[Json], now: float) -> None:
         try:
-            async with self._turns:
+            async with self._semaphore:
                 if await self._apply(cluster, wanted):
-                    await self._announce(cluster, verdicts, now)
+                    await self._post_events(cluster, verdicts, now)
         except NotFound:
             self._store.remove(cluster.uid)
         except ApiError as error:
@@ -56,7 +56,7 @@ class StatusWriter:
             self._store.changed.add(cluster.uid)
 
     async def _apply(self, cluster: RayCluster, wanted: list[Json]) -> bool:
-        # The API ignores a wrong uid here. Only the resourceVersion guards against a namesake.
+        # The API ignores a wrong uid here. Only the resourceVersion guards against a new cluster of the same name.
         metadata = {"namespace": cluster.namespace, "name": cluster.name, "resourceVersion": cluster.resource_version}
         try:
             fresh = await self._kube.apply(
@@ -76,7 +76,7 @@ class StatusWriter:
             self._store.put(resources.RAY_CLUSTERS, fresh, time.time())
         return is_written
 
-    async def _announce(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
+    async def _post_events(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
         for verdict in conditions.transitions(cluster, verdicts):
             fields = {
                 "cluster": str(cluster),

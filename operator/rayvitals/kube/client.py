@@ -115,7 +115,7 @@ class Kube:
     async def apply(
         self, resource: Resource, fields: Json, *, manager: str, force: bool = True, subresource: str = ""
     ) -> Json:
-        """Server-side apply. It creates too, and unlike a POST, RBAC can limit it to one name."""
+        """Server-side apply. It also creates the object, and unlike a POST, RBAC can limit it to one name."""
         metadata = fields["metadata"]
         path = f"{resource.path(metadata['namespace'], metadata['name'])}/{subresource}".rstrip("/")
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **fields}
@@ -150,14 +150,14 @@ class Kube:
         if response.status == HTTPStatus.UNAUTHORIZED:  # the token may have been replaced: the next try has the new one
             await self._log_in()
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-            raise _ERRORS.get(response.status, ApiError)(f"{method} {path}: {response.status} {_complaint(payload)}")
+            raise _ERRORS.get(response.status, ApiError)(f"{method} {path}: {response.status} {_message(payload)}")
         try:
             return json.loads(payload), response.response.headers.getall("Warning", [])
         except ValueError:
             raise Unreachable(f"{method} {path}: what answered is no Kubernetes API server") from None
 
 
-def _complaint(payload: bytes) -> str:
+def _message(payload: bytes) -> str:
     try:
         return str(json.loads(payload)["message"])
     except (ValueError, KeyError, TypeError):

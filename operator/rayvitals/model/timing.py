@@ -1,7 +1,7 @@
 """The timing model. A check gives its durations as one of these four kinds, and has no mechanism of its own.
 
 All are in seconds, and none is measured between two machines' clocks. A probe says how long a fact has held by its own
-clock, a report is dated by its arrival, and Kubernetes' timestamps pass through `localise`.
+clock, a report is dated by its arrival, and Kubernetes' timestamps pass through `to_local_time`.
 """
 
 from collections.abc import Collection, Mapping
@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Grace:
-    """When a fact counts: for this long after something starts, what is not up yet is no fault."""
+    """A grace period: for this long after something starts, not being up yet is no fault."""
 
     seconds: float
 
@@ -23,7 +23,7 @@ class Grace:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """How long a fault must last before it is told."""
+    """How long a fault must last before it is reported."""
 
     seconds: float
 
@@ -33,7 +33,7 @@ class Confirmation:
 
 @dataclass(frozen=True)
 class Staleness:
-    """When a fact is too old to use."""
+    """The age at which an observation is too old to use."""
 
     seconds: float
 
@@ -42,12 +42,12 @@ class Staleness:
 
 
 @dataclass(frozen=True)
-class Memory:
-    """How long a past fault is still told."""
+class Retention:
+    """How long a fault is still reported after it has ended."""
 
     seconds: float
 
-    def recalls(self, ago: float) -> bool:
+    def covers(self, ago: float) -> bool:
         return ago < self.seconds
 
 
@@ -58,7 +58,7 @@ FIRST_REPORT = Grace(REPORT_LIFETIME.seconds)
 SETTLING = Grace(45)
 # For Ray to come up. Init containers and `pip install` run first.
 RAY_START = Grace(300)
-DEATH_MEMORY = Memory(15 * 60)
+DEAD_POD_RETENTION = Retention(15 * 60)
 
 
 class Debounce(Generic[Value]):
@@ -77,13 +77,13 @@ class Debounce(Generic[Value]):
         return self.value
 
 
-def localise(
+def to_local_time(
     stamps: Collection[float], known: Mapping[float, float], now: float, behind: float | None
 ) -> dict[float, float]:
     """Maps one machine's timestamps to times on our clock. Each is mapped once, so `known` ones keep their time.
 
     `behind` is how far that machine's clock is behind ours. It is None for a change that is seen as it happens: the
-    newest of the new stamps then stands for now. No stamp is put in the future, where its grace would never end.
+    newest of the new stamps is then taken as now. No stamp is put in the future, where its grace would never end.
     """
     if behind is None:
         behind = now - max((stamp for stamp in stamps if stamp not in known), default=now)

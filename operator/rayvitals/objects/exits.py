@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
+from rayvitals.objects import raypod
 from rayvitals.objects.pod_status import Container, PodStatus, seconds
 
 # `ray start` without --block returns as soon as the node is up.
@@ -45,8 +46,8 @@ class Exit(NamedTuple):
     rerun_since: float | None = None
 
 
-# An exit code, and Ray's words. The first match counts: after a process dies, the tail is that process's log.
-_SIGNS = tuple(
+# Causes by exit code and log text. The first match wins: after a process dies, the tail is that process's log.
+_LOG_PATTERNS = tuple(
     (cause, code, re.compile(pattern))
     for cause, code, pattern in (
         (Cause.GCS_DIED, 1, r"END gcs_server\.\w+ tail|gcs_server\S* \[exit code="),
@@ -70,7 +71,7 @@ _SIGNS = tuple(
 
 
 def read(pod: PodStatus) -> Exit | None:
-    """None also for a pod that was ended from outside, by preemption or a drain, or for its use of storage."""
+    """The pod's last container exit, if any. None too if the pod was preempted, drained, or evicted for its storage."""
     reason = pod.status.get("reason", "")
     if reason == "Evicted" and "low on resource: memory" in pod.status.get("message", ""):
         return Exit(Cause.NODE_OUT_OF_MEMORY, 0, seconds(pod.ray.last_end.get("finishedAt")) or pod.created_at)
@@ -103,8 +104,9 @@ def _cause(container: Container, lasted: float, *, is_ray: bool) -> Cause:
     if not is_ray:
         return Cause.UNKNOWN
     if end["exitCode"] == 0:
-        command = " ".join([*container.spec.get("command", ()), *container.spec.get("args", ())])
+        command = raypod.command_line(container.spec)
         returns = "ray start" in command and "--block" not in command
         return Cause.NO_BLOCK if returns and lasted < LONGEST_START else Cause.UNKNOWN
     log = end.get("message", "")
-    return next((cause for cause, code, sign in _SIGNS if code == end["exitCode"] and sign.search(log)), Cause.UNKNOWN)
+    causes = (cause for cause, code, pattern in _LOG_PATTERNS if code == end["exitCode"] and pattern.search(log))
+    return next(causes, Cause.UNKNOWN)

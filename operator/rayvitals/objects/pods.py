@@ -1,4 +1,4 @@
-"""The little that is kept of a Ray pod. It is kept for every pod, so it holds no raw text."""
+"""A summary of a Ray pod. The controller keeps one for every pod, so it holds no raw messages or logs."""
 
 import re
 from dataclasses import dataclass
@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from rayvitals.model import names, quantity
 from rayvitals.model.base import Json
+from rayvitals.model.paths import is_within
 from rayvitals.objects import exits, obstacles, raypod, storage
 from rayvitals.objects.clusters import our_annotations
 from rayvitals.objects.exits import Exit
 from rayvitals.objects.obstacles import Obstacle
-from rayvitals.objects.pod_status import PodStatus, seconds
+from rayvitals.objects.pod_status import Container, PodStatus, seconds
 from rayvitals.objects.raypod import RaySettings
 from rayvitals.objects.storage import Limit
 
@@ -30,8 +31,7 @@ class Health:
     gpu_vendors: tuple[str, ...] = ()
 
 
-def _health(pod: Json) -> Health:
-    status = PodStatus(pod)
+def _health(status: PodStatus) -> Health:
     return Health(
         obstacle=obstacles.read(status),
         last_exit=exits.read(status),
@@ -57,7 +57,7 @@ class Versions(NamedTuple):
 
 
 class VersionMismatch(NamedTuple):
-    """Ray's own account of why a worker could not join."""
+    """The versions in Ray's own error message, when a worker could not join."""
 
     cluster: Versions
     worker: Versions
@@ -68,7 +68,7 @@ class Sidecar:
     digest: str = ""
     ca: str = ""
     live: bool = True
-    hidden_mounts: tuple[str, ...] = ()  # the Ray container's mounts that it lacks
+    hidden_mounts: tuple[str, ...] = ()  # the Ray container's mounts that the sidecar lacks
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,12 +79,12 @@ class Member:
     name: str
     group: str
     is_head: bool = False
-    is_caller: bool = False  # of `rayvitals check`: a driver, and no node
+    is_caller: bool = False  # the process that runs `rayvitals check`: a driver, not a node
     node: str = ""
     addresses: tuple[str, ...] = ()
     labels: frozenset[tuple[str, str]] = frozenset()
     created_at: float = 0.0
-    started_at: float | None = None  # from when it counts
+    started_at: float | None = None  # when its probe started, or the pod if it has none; grace periods run from here
     ready: bool = False
     ray_running: bool = False
     terminating: bool = False
@@ -96,19 +96,28 @@ class Member:
     skipped_because: str | None = None
     version_mismatch: VersionMismatch | None = None
     storage_limits: tuple[Limit, ...] = ()
-    evicted_because: str | None = None  # only for its use of disk
+    evicted_because: str | None = None  # set only if it was evicted for disk usage
     health: Health = Health()
-    probe_error: str = ""  # of `rayvitals check`: why its probe does not answer
+    probe_error: str = ""  # for `rayvitals check`: why its probe does not answer
 
     @property
     def has_live_view(self) -> bool:
         return self.sidecar is not None and self.sidecar.live
 
+    @property
+    def is_active(self) -> bool:
+        return not self.terminating and not self.dead
+
+    def is_hidden(self, path: str, view: str) -> bool:
+        """Whether the probe cannot see a path: it has only the image view, and lacks the volume that holds it."""
+        hidden = self.sidecar.hidden_mounts if self.sidecar and view == "image" else ()
+        return any(is_within(path, mount) for mount in hidden)
+
 
 def member(pod: Json) -> Member:
     metadata, status = pod["metadata"], pod.get("status", {})
-    container = raypod.ray_container(pod)
-    ray_status = raypod.named(status.get("containerStatuses"), container["name"]) or {}
+    parsed = PodStatus(pod)
+    container, ray_status = parsed.ray
     sidecar_status = raypod.named(status.get("initContainerStatuses"), names.SIDECAR) or {}
     sidecar = _sidecar(pod)
     return Member(
@@ -120,7 +129,7 @@ def member(pod: Json) -> Member:
         addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
         labels=frozenset(metadata["labels"].items()),
         created_at=seconds(metadata["creationTimestamp"]) or 0.0,
-        started_at=_started_at(sidecar_status, status) if sidecar else _running_since(status),
+        started_at=_started_at(sidecar_status, status) if sidecar else seconds(status.get("startTime")),
         ready=bool(ray_status.get("ready")),
         ray_running="running" in ray_status.get("state", {}),
         terminating="deletionTimestamp" in metadata,
@@ -130,26 +139,22 @@ def member(pod: Json) -> Member:
         ray=raypod.ray_settings(pod),
         sidecar=sidecar,
         skipped_because=our_annotations(pod).get(names.SKIPPED),
-        version_mismatch=_version_mismatch(ray_status),
+        version_mismatch=_version_mismatch(parsed.ray),
         storage_limits=storage.limits(pod),
         evicted_because=storage.eviction(pod),
-        health=_health(pod),
+        health=_health(parsed),
     )
 
 
 def _is_dead(pod: Json, ray_status: Json) -> bool:
-    """KubeRay deletes a pod whose Ray container has ended for good, often before its phase says so."""
+    """Whether Ray has ended for good. KubeRay often deletes such a pod before its phase says so."""
     has_ended = pod["spec"].get("restartPolicy") == "Never" and "terminated" in ray_status.get("state", {})
     return has_ended or pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
 
 
-def _running_since(pod_status: Json) -> float | None:
-    return seconds(pod_status.get("startTime"))
-
-
 def _started_at(sidecar_status: Json, pod_status: Json) -> float | None:
     if sidecar_status.get("restartCount") or "terminated" in sidecar_status.get("state", {}):
-        return _running_since(pod_status)  # a restart earns no new grace period
+        return seconds(pod_status.get("startTime"))  # a restart earns no new grace period
     return seconds(sidecar_status.get("state", {}).get("running", {}).get("startedAt"))
 
 
@@ -168,10 +173,7 @@ def _sidecar(pod: Json) -> Sidecar | None:
     )
 
 
-def _version_mismatch(ray_status: Json) -> VersionMismatch | None:
-    """The message is a tail of the user's log: four versions are taken from it, and nothing else."""
-    if ray_status.get("ready"):
-        return None
-    ended = ray_status.get("state", {}).get("terminated") or ray_status.get("lastState", {}).get("terminated", {})
-    match = _VERSION_MISMATCH.search(ended.get("message", ""))
+def _version_mismatch(ray: Container) -> VersionMismatch | None:
+    """Reads the four versions from the termination message. It is a tail of the user's log, so nothing else is kept."""
+    match = None if ray.status.get("ready") else _VERSION_MISMATCH.search(ray.last_end.get("message", ""))
     return VersionMismatch(Versions(match[1], match[2]), Versions(match[3], match[4])) if match else None

@@ -22,7 +22,7 @@ class ProbePool:
         self._caller: tuple[str, Any] | None = None
         self._thread = ThreadPoolExecutor(1)
         self._calls: dict[str, Future[str]] = {}
-        self._heard: set[str] = set()
+        self._responsive: set[str] = set()
 
     def start(self, members: list[Member]) -> None:
         strategies = importlib.import_module("ray.util.scheduling_strategies")
@@ -38,7 +38,7 @@ class ProbePool:
             self.send(member.id, None)
 
     def send(self, member_id: str, plan: str | None) -> None:
-        """Unless the last one is still unanswered."""
+        """Sends a plan, unless the probe has yet to answer the last one."""
         if member_id in self._calls:
             return
         if self._caller and member_id == self._caller[0]:
@@ -46,22 +46,22 @@ class ProbePool:
         else:
             self._calls[member_id] = self._actors[member_id].exchange.remote(plan).future()
 
-    def answers(self, patience: float) -> Iterator[tuple[str, str | None, str]]:
-        """As (member, report, why there is none)."""
-        concurrent.futures.wait(self._calls.values(), patience)
+    def answers(self, timeout: float) -> Iterator[tuple[str, str | None, str]]:
+        """Waits briefly, then yields (member id, report or None, error message) for each call that has ended."""
+        concurrent.futures.wait(self._calls.values(), timeout)
         for member_id in [member_id for member_id, call in self._calls.items() if call.done()]:
             call = self._calls.pop(member_id)
             if error := call.exception():
-                self._heard.discard(member_id)
+                self._responsive.discard(member_id)
                 lines = [line for line in str(getattr(error, "cause", None) or error).splitlines() if line.strip()]
                 yield member_id, None, text.one_line(lines[-1] if lines else type(error).__name__, 200).rstrip(".")
             else:
-                self._heard.add(member_id)
+                self._responsive.add(member_id)
                 yield member_id, call.result(), ""
 
     def close(self) -> None:
         try:
-            stopping = [self._actors[each].stop.remote().future() for each in self._heard & self._actors.keys()]
+            stopping = [self._actors[each].stop.remote().future() for each in self._responsive & self._actors.keys()]
             if self._caller:
                 stopping.append(self._thread.submit(self._caller[1].stop))
             concurrent.futures.wait(stopping, STOP_TIMEOUT)
@@ -73,7 +73,7 @@ class ProbePool:
 
 
 def probe_actor_class() -> Any:
-    """A class at the top of a module would be pickled as its name, and the nodes have no rayvitals."""
+    """Defines the class in a function so that it is pickled by value. The nodes cannot import rayvitals."""
 
     class ProbeActor:
         """The probe is a child process: it forks and caps its memory, which a Ray worker would not survive."""
@@ -106,15 +106,15 @@ def probe_actor_class() -> Any:
                 os.close(descriptor)
 
         def exchange(self, plan: str | None) -> str:
-            """The first call has no plan. Returns the probe's report."""
+            """Sends the plan, which is None on the first call, and returns the probe's report."""
             assert self._probe.stdin and self._probe.stdout and self._probe.stderr  # noqa: PT018
             if plan is not None:
                 self._probe.stdin.write(plan + "\n")
                 self._probe.stdin.flush()
             if report := self._probe.stdout.readline():
                 return report
-            last_words = self._probe.stderr.read().strip().rpartition("\n")[2]
-            raise OSError(f"the probe ended: {last_words or 'it was killed'}")
+            last_line = self._probe.stderr.read().strip().rpartition("\n")[2]
+            raise OSError(f"the probe ended: {last_line or 'it was killed'}")
 
         def stop(self) -> None:
             """Returns once the probe has tidied up."""

@@ -38,7 +38,12 @@ def connected(address: str | None, timeout: float) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         options = {}
         if target == "local":
-            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": stack.enter_context(_temporary_files())}
+            # A temp directory of its own, on the disk that Ray would choose, leaves any other Ray here alone.
+            # Its name is short because a socket's path may have only 107 bytes.
+            parent = os.environ.get("RAY_TMPDIR") or None
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="", dir=parent, ignore_cleanup_errors=True))
+            stack.enter_context(_own_token())
+            options = {"include_dashboard": False, "num_cpus": 0, "_temp_dir": folder}
         else:
             _check_reachable(target, min(timeout, DIAL_TIMEOUT))
         stack.callback(ray.shutdown)
@@ -47,7 +52,7 @@ def connected(address: str | None, timeout: float) -> Iterator[Any]:
 
 
 def _check_reachable(address: str, timeout: float) -> None:
-    """Ray itself would retry for minutes."""
+    """Fails fast if the address cannot work, since ray.init would retry for minutes."""
     if address != "auto":
         _dial(address, timeout)
     if address.startswith("ray://") or _has_raylet():
@@ -103,17 +108,8 @@ def _why(address: str, error: Exception) -> str:
 
 
 @contextlib.contextmanager
-def _temporary_files() -> Iterator[str]:
-    """Yields a temp directory for it, on the disk that Ray would choose. Another Ray's here is left alone."""
-    parent = os.environ.get("RAY_TMPDIR") or None
-    # The name is short because a socket's path may have only 107 bytes.
-    with tempfile.TemporaryDirectory(prefix="", dir=parent, ignore_cleanup_errors=True) as folder, _own_token():
-        yield folder
-
-
-@contextlib.contextmanager
 def _own_token() -> Iterator[None]:
-    """For a new cluster, Ray would write one to the home directory."""
+    """Sets a temporary auth token. For a new cluster, Ray would otherwise write one to the home directory."""
     if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
         yield
         return
@@ -127,6 +123,6 @@ def _own_token() -> Iterator[None]:
 
 
 def _forget_token() -> None:
-    """Ray keeps the first that it reads, and would show it to the next cluster that the script joins."""
+    """Clears Ray's cached token, which it would otherwise send to the next cluster that the script joins."""
     with contextlib.suppress(ImportError, AttributeError):  # an older Ray has no tokens
         importlib.import_module("ray._raylet").AuthenticationTokenLoader.instance().reset_cache()

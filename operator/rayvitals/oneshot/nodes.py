@@ -1,6 +1,7 @@
-"""Ray's nodes, as the members that the planner and the judges know. Pure."""
+"""Converts the entries of `ray.nodes()` to the Members that the checks work on. No I/O."""
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,11 +14,8 @@ HEAD_RESOURCE = "node:__internal_head__"
 GROUP_LABELS = ("ray.io/node-group", "ray.io/node-type")
 CALLER = "the caller"
 
-
-def _member(**fields: object) -> Member:
-    """Long since started, so that it gets no grace: nobody will look again."""
-    running = Member(id="", name="", group="", started_at=0.0, ready=True, ray_running=True, sidecar=Sidecar())
-    return dataclasses.replace(running, **fields)  # type: ignore[arg-type]
+# Every node counts as started long ago, so that it gets no grace period: there will be no second run.
+_member = functools.partial(Member, started_at=0.0, ready=True, ray_running=True, sidecar=Sidecar())
 
 
 def caller() -> Member:
@@ -26,7 +24,7 @@ def caller() -> Member:
 
 
 def _group(node: Json) -> str:
-    """Packages must agree within a group, so machines of different kinds are kept apart."""
+    """Picks a group for the node. Packages must agree within a group, so kinds of machine get separate ones."""
     resources, labels = node.get("Resources", {}), node.get("Labels", {})
     if HEAD_RESOURCE in resources:
         return names.HEAD_GROUP
@@ -64,7 +62,7 @@ def _worker_ports(about: Json) -> Sequence[int] | None:
 
 
 def described(member: Member, about: Json) -> Member:
-    """With what its probe has read off the raylet's command line."""
+    """Returns the member with the Ray settings that its probe read from the raylet's command line."""
     port = about.get("gcs-address", "").rpartition(":")[2]
     settings = RaySettings(
         gcs_port=int(port) if port.isdecimal() else None,

@@ -8,23 +8,14 @@ from rayvitals.checks.code.sections import CODE, Code, Tree
 from rayvitals.checks.code.versions import Checkout
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check, PlanPart
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import Fault
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Reason as Reason
 from rayvitals.model.finding import Finding
 from rayvitals.model.paths import is_within
 from rayvitals.model.reasons import NOT_CONFIGURED, NOT_OBSERVED, VOLUME_NOT_VISIBLE
 from rayvitals.model.text import few
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
 from rayvitals.model.timing import RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
 
@@ -94,13 +85,11 @@ def _blind_spots(state: ClusterState, member: Member, code: Code) -> Iterator[Fa
         if not versions.is_wanted(state, tree):
             continue
         is_narrowed = tree.origin != "declared" and any(is_within(path, tree.path) for path in state.policy.code_paths)
-        if versions.is_hidden(member, code, tree):
+        if member.is_hidden(tree.path, code.view):
             yield VOLUME_NOT_VISIBLE, f"{tree.path} cannot be seen"
         elif tree.outcome in UNREAD:
-            yield (
-                NOT_OBSERVED,
-                f"{tree.path} was not compared, because {UNREAD[tree.outcome].format(pod=state.terms.pod)}",
-            )
+            why = UNREAD[tree.outcome].format(pod=state.terms.pod)
+            yield NOT_OBSERVED, f"{tree.path} was not compared, because {why}"
         elif tree.outcome == "too-large" and not is_narrowed:
             yield reasons.CODE_TOO_LARGE, f"{tree.subject} is past the limit of 150,000 files, 2 GiB or 64 levels"
         elif tree.outcome == "pending" and not is_narrowed:
@@ -123,13 +112,13 @@ def _agreement(state: ClusterState, settled: list[Checkout]) -> Finding:
 
 
 def _planner(state: ClusterState) -> PlanPart:
-    """`code_questions` has, for each tree, the buckets whose files are to be listed."""
+    """Plans `code_questions`: for each tree, the hash buckets whose files the probe is to list."""
     questions = versions.questions(state)
     return lambda member, _: {"code_paths": state.policy.code_paths, "code_questions": questions.get(member.id, {})}
 
 
 def _caller_has_the_code(state: ClusterState) -> bool:
-    """On a laptop, it is seldom at the cluster's path."""
+    """Whether the caller has every declared path. A laptop seldom has the code at the cluster's path."""
     code = state.facts_of(state.caller, CODE)
     return code is not None and all(
         tree.outcome in ("ok", "pending") for tree in code.trees if tree.origin == "declared"

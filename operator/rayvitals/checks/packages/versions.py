@@ -1,4 +1,4 @@
-"""Ray's own rule for who may join: the head's Ray version, and its Python to the patch level."""
+"""Applies Ray's rule for joining: a worker needs the head's Ray version, and its Python to the patch level."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -9,20 +9,20 @@ from rayvitals.checks.packages.sections import INVENTORY, Inventory
 from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
-from rayvitals.model.timing import SETTLING, Memory
+from rayvitals.model.timing import SETTLING, Retention
 from rayvitals.objects.pods import Member, VersionMismatch, Versions
 
-# Refusals this close together are a group that still cannot join, not one pod's past.
-RECURRING = Memory(120)
+# Two version mismatches within this time mean that the group still cannot join.
+RECURRING = Retention(120)
 
 
 def mismatches(state: ClusterState) -> Iterator[Finding]:
     workers = [member for member in state.members.values() if not member.is_head]
     yield from _findings(((worker, worker.version_mismatch or _observed(state, worker)) for worker in workers), _pods)
-    refused = [gone for gone in state.departed if gone.member.version_mismatch]
-    is_recurring = sum(RECURRING.recalls(state.now - gone.at) for gone in refused) > 1
-    for finding in _findings(((gone.member, gone.member.version_mismatch) for gone in refused), _groups):
-        yield finding if is_recurring else finding.in_retrospect()
+    refused = [dead for dead in state.dead_pods if dead.member.version_mismatch]
+    is_recurring = sum(RECURRING.covers(state.now - dead.at) for dead in refused) > 1
+    for finding in _findings(((dead.member, dead.member.version_mismatch) for dead in refused), _groups):
+        yield finding if is_recurring else finding.for_dead_pod()
 
 
 def _pods(members: list[Member]) -> str:
@@ -30,17 +30,13 @@ def _pods(members: list[Member]) -> str:
 
 
 def _groups(members: list[Member]) -> str:
-    """Each replacement has a new name, and the message must not change with it."""
+    """Names groups and not pods: each replacement pod has a new name, and the message must stay the same."""
     return f"new pods of group {few(member.group for member in members)}"
 
 
 def _inventory(state: ClusterState, member: Member | None) -> Inventory | None:
     inventory = state.facts_of(member, INVENTORY)
     return inventory if inventory and inventory.view != "starting" else None
-
-
-def _versions(inventory: Inventory) -> Versions:
-    return Versions((inventory.packages or {}).get("ray"), inventory.python)
 
 
 def _observed(state: ClusterState, worker: Member) -> VersionMismatch | None:
@@ -50,7 +46,8 @@ def _observed(state: ClusterState, worker: Member) -> VersionMismatch | None:
     both_live = head.view == own.view == "live"
     # An image may be changed at start-up, so it is evidence only against a worker that has failed to join.
     is_stuck = not worker.ray_running and not state.is_in_grace(worker, SETTLING)
-    return VersionMismatch(_versions(head), _versions(own)) if both_live or is_stuck else None
+    cluster, joining = (Versions((each.packages or {}).get("ray"), each.python) for each in (head, own))
+    return VersionMismatch(cluster, joining) if both_live or is_stuck else None
 
 
 def _python(version: str | None, worker: Member) -> str | None:

@@ -5,31 +5,33 @@ from typing import NamedTuple
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import PlanPart as PlanPart
-from rayvitals.checks.common.check import Reading as Reading
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import Fault
-from rayvitals.checks.processes import crashes, limits, pending, reasons
+from rayvitals.checks.processes import crashes, limits, reasons
 from rayvitals.checks.processes.sections import LIMITS, Limits
-from rayvitals.model.base import Json as Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT, RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
+from rayvitals.model.timing import FIRST_REPORT, RAY_START, SETTLING, Grace
+from rayvitals.objects.obstacles import Kind
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.report import Report as Report
 
 LONGEST_BACK_OFF = 300.0  # the kubelet's
 
+# For a node to be brought up, or a large image pulled. The cluster autoscaler gives up on a node after as long.
+PROVISIONING = Grace(15 * 60)
+
+_OBSTACLES = {
+    Kind.NO_NODE: (PROVISIONING, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
+    Kind.NO_CLAIM: (SETTLING, reasons.UNSCHEDULABLE, "the pod cannot be scheduled"),
+    Kind.IMAGE: (SETTLING, reasons.IMAGE_PULL_FAILED, "an image cannot be pulled"),
+    Kind.CONTAINER: (SETTLING, reasons.CONTAINER_NOT_CREATED, "a container cannot be created"),
+    Kind.SETTING_UP: (PROVISIONING, reasons.RAY_NOT_STARTED, "volumes, network or image are still being set up"),
+}
+
 
 def judge(state: ClusterState) -> Iterator[Finding]:
-    present = sorted((pod for pod in state.pods if not pod.terminating and not pod.dead), key=lambda pod: pod.name)
-    down = [(pod, fault) for pod in present if (fault := pending.fault(state, pod) or crashes.loop(state, pod))]
+    present = sorted((pod for pod in state.pods if pod.is_active), key=lambda pod: pod.name)
+    down = [(pod, fault) for pod in present if (fault := _cannot_start(state, pod) or crashes.loop(state, pod))]
     yield from wording.on_pods(down)
     yield from crashes.replacements(state)
 
@@ -40,9 +42,20 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield from unobserved.starting(member for member in others if _is_starting(state, member))
     unseen = [member for member in others if _limits(state, member) is None and not _has_just_run(state, member)]
     yield from unobserved.explain(state, unseen, "Ray's processes")
-    yield _all_is_well(
-        state, [member for member in others if (seen := _limits(state, member)) and seen.view == "image"]
-    )
+    image_only = [member for member in others if (seen := _limits(state, member)) and seen.view == "image"]
+    yield _all_is_well(state, image_only)
+
+
+def _cannot_start(state: ClusterState, pod: Member) -> Fault | None:
+    """Why Kubernetes cannot start the Ray container, once that has outlasted its grace period."""
+    obstacle = pod.health.obstacle
+    # A started pod passes through SETTING_UP between its containers, and `_absence` times that.
+    if obstacle is None or (obstacle.kind is Kind.SETTING_UP and pod.started_at is not None):
+        return None
+    grace, reason, what = _OBSTACLES[obstacle.kind]
+    if grace.covers(state.now - obstacle.since):
+        return None
+    return reason, f"{what}: {obstacle.what}" if obstacle.what else what
 
 
 def _limits(state: ClusterState, member: Member) -> Limits | None:
@@ -60,7 +73,7 @@ def _faults(state: ClusterState, member: Member) -> Iterator[Fault]:
 
 
 class Absence(NamedTuple):
-    """Ray is not seen to run."""
+    """Why Ray is not running in a pod, and for how many seconds."""
 
     fault: Fault
     lasted: float
@@ -96,7 +109,7 @@ def _is_starting(state: ClusterState, member: Member) -> bool:
 
 
 def _has_just_run(state: ClusterState, member: Member) -> bool:
-    """The probe loses a round when the Ray container ends, and takes one to find the next."""
+    """Whether the Ray container just started or ended. The probe needs a round to notice, and one to find the next."""
     since = member.health.running_since or (member.health.last_exit and member.health.last_exit.at)
     is_probed = member.has_live_view and state.report_of(member) is not None
     return is_probed and since is not None and FIRST_REPORT.covers(state.now - since)

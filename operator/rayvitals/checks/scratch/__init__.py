@@ -6,10 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.check import Figure as Figure
-from rayvitals.checks.common.check import PlanPart as PlanPart
-from rayvitals.checks.common.check import Reading as Reading
-from rayvitals.checks.common.state import ClusterState, Departed
+from rayvitals.checks.common.state import ClusterState, DeadPod
 from rayvitals.checks.common.wording import Fault
 from rayvitals.checks.scratch import gauges, reasons, shortages
 from rayvitals.checks.scratch.gauges import Gauge
@@ -18,13 +15,6 @@ from rayvitals.model.base import Json
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import NOT_OBSERVED, VOLUME_NOT_VISIBLE
 from rayvitals.model.text import few
-from rayvitals.model.timing import DEATH_MEMORY as DEATH_MEMORY
-from rayvitals.model.timing import FIRST_REPORT as FIRST_REPORT
-from rayvitals.model.timing import RAY_START as RAY_START
-from rayvitals.model.timing import SETTLING as SETTLING
-from rayvitals.model.timing import Confirmation as Confirmation
-from rayvitals.model.timing import Grace as Grace
-from rayvitals.model.timing import Memory as Memory
 from rayvitals.objects.pods import Member
 from rayvitals.objects.storage import LAYER
 from rayvitals.protocol.report import DEFAULT_TEMP_DIR, Report
@@ -36,10 +26,10 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     measured = state.observed(SCRATCH)
     yield from _shortages(state, measured)
     yield from _set_up(state, measured)
-    yield from _evictions([gone for gone in state.departed if gone.member.evicted_because])
-    # A pod whose Ray exits with 0 is not marked as evicted, so its last report has to tell.
-    unexplained = [gone for gone in state.departed if not gone.member.evicted_because]
-    yield from (finding.in_retrospect() for finding in _shortages(state, _last_seen(unexplained)))
+    yield from _evictions([dead for dead in state.dead_pods if dead.member.evicted_because])
+    # An evicted pod whose Ray exits with 0 is not marked as evicted, so its last report is judged instead.
+    unexplained = [dead for dead in state.dead_pods if not dead.member.evicted_because]
+    yield from (finding.for_dead_pod() for finding in _shortages(state, _last_seen(unexplained)))
 
     declared = set(state.policy.scratch_paths)
     complete = {member.id for member, scratch in measured if declared <= {disk.path for disk in scratch.disks}}
@@ -48,8 +38,8 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield _enough(measured)
 
 
-def _last_seen(departed: list[Departed]) -> Measured:
-    return [(gone.member, scratch) for gone in departed if gone.report and (scratch := gone.report[SCRATCH])]
+def _last_seen(dead_pods: list[DeadPod]) -> Measured:
+    return [(dead.member, scratch) for dead in dead_pods if dead.report and (scratch := dead.report[SCRATCH])]
 
 
 def _shortages(state: ClusterState, measured: Measured) -> Iterator[Finding]:
@@ -80,13 +70,13 @@ def _set_up(state: ClusterState, measured: Measured) -> Iterator[Finding]:
 
 def _read_only(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
     for disk in gauges.watched(state, scratch):
-        if disk.access == "read-only" and disk.role != "layer" and not gauges.is_hidden(member, scratch, disk.path):
+        if disk.access == "read-only" and disk.role != "layer" and not member.is_hidden(disk.path, scratch.view):
             yield reasons.SCRATCH_NOT_WRITABLE, f"{disk.path} is read-only"
 
 
 def _directories(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Fault]:
     for disk in gauges.watched(state, scratch):
-        if gauges.is_hidden(member, scratch, disk.path):
+        if member.is_hidden(disk.path, scratch.view):
             yield VOLUME_NOT_VISIBLE, f"{disk.path} cannot be seen"
         elif not disk.capacity and not disk.in_memory:  # an unbounded tmpfs or hugetlbfs has no size
             yield NOT_OBSERVED, f"{disk.path} cannot be measured ({disk.error or 'it has no size'})"
@@ -106,20 +96,18 @@ def _has_fallen_back(member: Member, scratch: Scratch, store: str) -> bool:
 def _uncounted(member: Member, scratch: Scratch) -> Iterator[Fault]:
     for limit in member.storage_limits:
         usages = [usage for usage in scratch.usages or () if usage.path in limit.mounts]
-        if any(gauges.is_hidden(member, scratch, mount) for mount in limit.mounts):
+        if any(member.is_hidden(mount, scratch.view) for mount in limit.mounts):
             yield VOLUME_NOT_VISIBLE, f"what counts against {limit.name} cannot be seen"
         elif not all(usage.is_complete for usage in usages):
-            yield (
-                NOT_OBSERVED,
-                f"too many files count against {limit.name} to add them up (over 500,000, or 100 levels)",
-            )
+            what = f"too many files count against {limit.name} to add them up (over 500,000, or 100 levels)"
+            yield NOT_OBSERVED, what
         elif scratch.usages is None or set(limit.mounts) - {LAYER, *(usage.path for usage in usages)}:
             yield NOT_OBSERVED, f"the files that count against {limit.name} have not been added up"
 
 
-def _evictions(evicted: list[Departed]) -> Iterator[Finding]:
-    for because, same in wording.group_by(evicted, lambda gone: gone.member.evicted_because).items():
-        names = [gone.member.name for gone in same]
+def _evictions(evicted: list[DeadPod]) -> Iterator[Finding]:
+    for because, same in wording.group_by(evicted, lambda dead: dead.member.evicted_because).items():
+        names = [dead.member.name for dead in same]
         largest = list(filter(None, (shortages.largest(scratch.usages or ()) for _, scratch in _last_seen(same))))
         culprit = f". The largest directory in the pod was {few(largest)}" if largest else ""
         yield Finding.of(reasons.EVICTED, f"{few(names)} was evicted, because {because}{culprit}", names)
@@ -160,7 +148,7 @@ CHECK = Check(
     judge=judge,
     sections=(SCRATCH,),
     planner=lambda state: functools.partial(_plan, state),
-    figures=(gauges.HEADROOM, gauges.RATIO, gauges.TIME_TO_FULL),
-    readings=gauges.readings,
+    metrics=(gauges.HEADROOM, gauges.RATIO, gauges.TIME_TO_FULL),
+    metric_values=gauges.metric_values,
     is_busy=_is_adding_up,
 )

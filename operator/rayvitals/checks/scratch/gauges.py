@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from rayvitals.checks.common.check import Figure, Reading
+from rayvitals.checks.common.check import MetricSpec, MetricValue
 from rayvitals.checks.common.state import ClusterState
+from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.scratch.sections import SCRATCH, Disk, Scratch, Trend, Usage
-from rayvitals.model.paths import is_within
 from rayvitals.objects.pods import Member
 from rayvitals.objects.storage import LAYER
 from rayvitals.protocol.report import Report
@@ -22,7 +22,7 @@ class Gauge(NamedTuple):
     size: int
     used: int
     ceiling: float  # the share of the size at which writes fail
-    holds_scratch: bool  # and so `scratch-min-free` applies
+    holds_scratch: bool  # if so, `scratch-min-free` applies
     trends: tuple[Trend, ...]
     usages: tuple[Usage, ...]
 
@@ -31,18 +31,13 @@ class Gauge(NamedTuple):
         return self.size * self.ceiling - self.used
 
     def seconds_to_full(self, trend: Trend, *, is_steady: bool = True) -> float | None:
-        """Growth is steady if it held through both halves of the span."""
+        """Extrapolates the trend. With `is_steady` it uses the slower half of the span, and otherwise the mean."""
         rate = min(trend.earlier, trend.later) if is_steady else (trend.earlier + trend.later) / 2
         return max(0.0, self.headroom) / rate if rate else None
 
 
-def is_hidden(member: Member, scratch: Scratch, path: str) -> bool:
-    hidden = member.sidecar.hidden_mounts if member.sidecar and scratch.view == "image" else ()
-    return any(is_within(path, mount) for mount in hidden)
-
-
 def watched(state: ClusterState, scratch: Scratch) -> list[Disk]:
-    """A report may still hold a path that is no longer declared."""
+    """The disks to judge. A report may still hold a path that is no longer declared."""
     known = (disk for disk in scratch.disks if disk.role != "other")
     return [disk for disk in known if disk.role != "declared" or disk.path in state.policy.scratch_paths]
 
@@ -51,15 +46,12 @@ def of_pod(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Ga
     disks = [
         disk
         for disk in watched(state, scratch)
-        if disk.capacity and not is_hidden(member, scratch, disk.path) and disk.access != "read-only"
+        if disk.capacity and not member.is_hidden(disk.path, scratch.view) and disk.access != "read-only"
     ]
-    by_filesystem: dict[str, list[Disk]] = {}
-    for disk in disks:
-        by_filesystem.setdefault(disk.filesystem or disk.path, []).append(disk)
     # The head's system config reaches every raylet, and overrides its environment.
     configured = state.head.ray.configured_threshold if state.head else None
     threshold = configured or scratch.threshold or member.ray.threshold or RAY_THRESHOLD
-    for same in by_filesystem.values():
+    for same in group_by(disks, lambda disk: disk.filesystem or disk.path).values():
         yield from _of_filesystem(state, same, scratch, threshold)
     scratch_mounts = {disk.mount for disk in disks if disk.role in (*SPILLED_TO, "declared")}
     for limit in member.storage_limits:
@@ -85,32 +77,29 @@ def _of_filesystem(state: ClusterState, disks: list[Disk], scratch: Scratch, thr
 
 
 def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
-    by_span: dict[int, list[Trend]] = {}
-    for usage in usages:
-        for trend in usage.trends:
-            by_span.setdefault(trend.span, []).append(trend)
-    return tuple(  # not validated, since a sum may pass the bound that a report keeps to
+    by_span = group_by((trend for usage in usages for trend in usage.trends), lambda trend: trend.span)
+    return tuple(  # not validated, since a sum may exceed the bound on a report's field
         Trend.model_construct(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
         for span, trends in sorted(by_span.items())
     )
 
 
 LIMIT = ("limit",)
-HEADROOM = Figure("scratch_headroom_bytes", "The least room that is left before a limit.", min, LIMIT)
-RATIO = Figure("scratch_headroom_ratio", "The least room that is left, as a share of the size.", min, LIMIT)
-TIME_TO_FULL = Figure(
+HEADROOM = MetricSpec("scratch_headroom_bytes", "The least room that is left before a limit.", min, LIMIT)
+RATIO = MetricSpec("scratch_headroom_ratio", "The least room that is left, as a share of the size.", min, LIMIT)
+TIME_TO_FULL = MetricSpec(
     "scratch_time_to_full_seconds", "The soonest that steady growth reaches a limit. Absent with none.", min, LIMIT
 )
 
 
-def readings(state: ClusterState, member: Member, report: Report) -> Iterator[Reading]:
+def metric_values(state: ClusterState, member: Member, report: Report) -> Iterator[MetricValue]:
     scratch = report[SCRATCH]
     for gauge in of_pod(state, member, scratch) if scratch else ():
         headroom, limit = max(0.0, gauge.headroom), (gauge.kind,)
         if gauge.size:
-            yield Reading(RATIO, headroom / gauge.size, limit)
+            yield MetricValue(RATIO, headroom / gauge.size, limit)
         if gauge.kind != "inodes":
-            yield Reading(HEADROOM, headroom, limit)
+            yield MetricValue(HEADROOM, headroom, limit)
         for trend in gauge.trends:
             if (seconds := gauge.seconds_to_full(trend)) is not None:
-                yield Reading(TIME_TO_FULL, seconds, limit)
+                yield MetricValue(TIME_TO_FULL, seconds, limit)

@@ -1,23 +1,26 @@
 """Runs the check under a deadline, and prints."""
 
 import argparse
+import contextlib
 import json
 import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from typing import TextIO
 
 from rayvitals.checks.registry import CHECKS
 from rayvitals.cli import report, terminal
-from rayvitals.cli.check import console
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.errors import CannotCheck
 from rayvitals.model import policy
+from rayvitals.model.base import Json
 from rayvitals.oneshot import actors, session
 from rayvitals.oneshot.session import Outcome
 
 WHICH_PORT = "HOST:PORT must lead to the GCS, and ray://HOST:PORT to the Ray Client server"
+ERASE = "\r\x1b[K"
 
 
 def run(options: argparse.Namespace) -> ExitCode:
@@ -28,25 +31,20 @@ def run(options: argparse.Namespace) -> ExitCode:
         print(f"rayvitals: --{error}", file=sys.stderr)
         return ExitCode.BAD_USAGE
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    width = terminal.width(sys.stdout)  # while that is still the terminal
-    with console.silenced() as (out, err):
+    width = terminal.width(sys.stdout)  # before stdout is redirected
+    with _silenced() as (out, err):
         doing = ""
 
-        def tell(what: str) -> None:
+        def on_progress(what: str) -> None:
             nonlocal doing
             doing = what
-            console.show_progress(err, what)
+            _show_progress(err, what)
 
         def give_up(why: str) -> ExitCode:
-            tell("")
+            on_progress("")
             if options.output == "json":
-                print(
-                    json.dumps(
-                        {"findings": [], "conditions": {}, "nodes": [], "seconds": None, "remark": why}, indent=2
-                    ),
-                    file=out,
-                    flush=True,
-                )
+                empty: Json = {"findings": [], "conditions": {}, "nodes": [], "seconds": None, "remark": why}
+                print(json.dumps(empty, indent=2), file=out, flush=True)
             print(f"rayvitals: {why}", file=err, flush=True)
             return ExitCode.COULD_NOT_TELL
 
@@ -60,12 +58,12 @@ def run(options: argparse.Namespace) -> ExitCode:
         finished = threading.Event()
         threading.Thread(target=watch, args=(finished,), daemon=True).start()
         try:
-            outcome = session.run(options.address, wanted, options.timeout, tell)
+            outcome = session.run(options.address, wanted, options.timeout, on_progress)
         except CannotCheck as error:
             return give_up(str(error))
         finally:
             finished.set()
-            tell("")
+            on_progress("")
         print(_as_json(outcome) if options.output == "json" else _as_text(outcome, out, width), file=out)
     return ExitCode.of((verdict.worst.severity for verdict in report.counted(outcome.verdicts)), strict=options.strict)
 
@@ -95,3 +93,30 @@ def _as_json(outcome: Outcome) -> str:
         "conditions": report.conditions_as_json(outcome.verdicts),
     }
     return json.dumps({**fields, "nodes": nodes, "seconds": round(outcome.seconds, 1), "remark": None}, indent=2)
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[tuple[TextIO, TextIO]]:
+    """Hides Ray's own output, much of it from C++, until the process ends. Yields the real stdout and stderr."""
+    if os.environ.get("RAYVITALS_DEBUG"):
+        yield sys.stdout, sys.stderr
+        return
+    with (
+        open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as out,
+        open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as err,
+        open(os.devnull, "w") as nowhere,
+    ):
+        for descriptor in (1, 2):
+            os.dup2(nowhere.fileno(), descriptor)
+        try:
+            yield out, err
+        except BaseException:  # restore stderr, so that the traceback shows
+            os.dup2(err.fileno(), 2)
+            raise
+
+
+def _show_progress(stream: TextIO, doing: str) -> None:
+    """Rewrites the progress line, if the stream is a terminal. An empty text erases it."""
+    if stream.isatty():
+        columns = os.get_terminal_size(stream.fileno()).columns or 80  # shutil would ask the redirected stdout
+        print(ERASE + doing[: columns - 1], end="", file=stream, flush=True)

@@ -12,16 +12,16 @@ from rayvitals.objects import clusters, raypod
 USUAL_CONTROLLER = "rayvitals", "rayvitals-controller"  # which the chart lets anyone read
 
 
-class CannotTell(Exception):
+class QueryFailed(Exception):
     pass
 
 
-class NotYet(CannotTell):
-    """Waiting may help."""
+class Retryable(QueryFailed):
+    """A failure that may clear by itself, so `--wait` keeps polling."""
 
 
 async def diagnoses(kube: Kube, namespace: str | None, name: str | None) -> list[Diagnosis]:
-    """With no namespace, of all."""
+    """Reads the RayClusters of the namespace, or of all namespaces if it is None."""
     where = f"in the namespace {namespace}" if namespace else "in all namespaces"
     try:
         if name and namespace:
@@ -29,13 +29,13 @@ async def diagnoses(kube: Kube, namespace: str | None, name: str | None) -> list
         else:
             found = [each async for each in kube.each(resources.RAY_CLUSTERS, namespace, name=name or "")]
     except Forbidden as error:
-        raise CannotTell(f"no permission to read RayClusters {where}: {error}") from None
+        raise QueryFailed(f"no permission to read RayClusters {where}: {error}") from None
     except NotFound:
         if not await kube.serves(resources.RAY_CLUSTERS):
-            raise CannotTell("the RayCluster CRD is not installed: install KubeRay, or check the context") from None
+            raise QueryFailed("the RayCluster CRD is not installed: install KubeRay, or check the context") from None
         found = []
     if name and not found:
-        raise NotYet(f"there is no RayCluster {name} {where}")
+        raise Retryable(f"there is no RayCluster {name} {where}")
     return [diagnosis(each, await _owners_annotations(kube, each)) for each in found]
 
 
@@ -43,17 +43,16 @@ async def _owners_annotations(kube: Kube, cluster: Json) -> dict[str, str] | Non
     reference = raypod.controlling_owner(cluster, *resources.OWNERS)
     if reference is None:
         return {}
+    resource = resources.OWNERS[reference["kind"]]
     try:
-        owner = await kube.find(
-            resources.OWNERS[reference["kind"]], cluster["metadata"]["namespace"], reference["name"]
-        )
+        owner = await kube.find(resource, cluster["metadata"]["namespace"], reference["name"])
     except Forbidden:
         return None
     return clusters.our_annotations(owner) if owner else {}
 
 
 async def controller(kube: Kube) -> Json | None:
-    """Its Deployment, or None if this user may not look. Conditions outlive it, and may then be wrong."""
+    """Returns the controller's Deployment, or None if forbidden. Raises if it is down, as conditions may be stale."""
     try:
         found = [each async for each in kube.each(resources.DEPLOYMENTS, selector=names.CONTROLLER)]
     except Forbidden:
@@ -62,15 +61,15 @@ async def controller(kube: Kube) -> Json | None:
         except (Forbidden, NotFound):
             return None
     if not found:
-        raise CannotTell("the rayvitals operator is not installed: there is no Deployment of its controller")
+        raise QueryFailed("the rayvitals operator is not installed: there is no Deployment of its controller")
     if not _may_be_running(found[0]):
         where = "{namespace}/{name}".format(**found[0]["metadata"])
-        raise NotYet(f"the rayvitals operator is not running: the Deployment {where} has no ready pod")
+        raise Retryable(f"the rayvitals operator is not running: the Deployment {where} has no ready pod")
     return found[0]
 
 
 async def with_coverage(kube: Kube, found: list[Diagnosis], deployment: Json | None) -> list[Diagnosis]:
-    """Of a cluster with no conditions, its namespace tells whether it will get any."""
+    """Marks the clusters that will never get conditions, because their namespace is opted out."""
     opt_in = deployment is not None and "--opt-in" in deployment["spec"]["template"]["spec"]["containers"][0]["args"]
     left_out = set()
     for name in {each.namespace for each in found if not each.verdicts}:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 from rayvitals_probe import log
 from rayvitals_probe.checks.data import files, identity
@@ -19,18 +19,14 @@ from rayvitals_probe.isolation import Isolator, NoResult
 from rayvitals_probe.settings import Json
 
 FILE_DEADLINE = 10.0
-PATIENCE = 2.0  # what is answered by then goes out in the same round
-
-
-def _view_spec(view: View, hidden: Sequence[str]) -> ViewSpec:
-    return ViewSpec(view.root.locate("/").rstrip("/"), view.kind == "image", hidden)
+RESULT_WAIT = 2.0  # an answer within this time goes out in the same round
 
 
 class Schedule:
     def __init__(self) -> None:
         self._trackers: dict[str, Tracker] = {}
         self._lock = threading.Lock()
-        self._threads: dict[bool, threading.Thread] = {}  # by whether it is the object stores'
+        self._threads: dict[bool, threading.Thread] = {}  # True for object stores, False for files
         self._isolator = Isolator(FILE_DEADLINE)
         self._launcher = Launcher()
 
@@ -39,13 +35,13 @@ class Schedule:
         return not self._trackers
 
     def advance(self, view: View, data_plan: Json, *, expired: bool) -> list[tuple[str, Json]]:
-        """Returns each location that has a result, with it."""
+        """Starts the work that is due, and returns (location, result) for each location that has a result."""
         with self._lock:
             self._follow(data_plan.get("tasks", ()))
             started = [self._start(for_objects, view, data_plan, expired) for for_objects in (False, True)]
-        give_up = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + RESULT_WAIT
         for thread in filter(None, started):
-            thread.join(max(0.0, give_up - time.monotonic()))
+            thread.join(max(0.0, deadline - time.monotonic()))
         with self._lock:
             now = time.monotonic()
             return [(each.location, result) for each in self._trackers.values() if (result := each.result(now))]
@@ -57,7 +53,7 @@ class Schedule:
             if task["id"] not in self._trackers:
                 self._trackers[task["id"]] = Tracker(task)
             self._trackers[task["id"]].task, self._trackers[task["id"]].is_declared = task, True
-        # One that is at work may be about to leave a marker.
+        # A running thread may be about to write a marker, so no tracker is dropped meanwhile.
         if not any(thread.is_alive() for thread in self._threads.values()):
             self._trackers = {id_: tracker for id_, tracker in self._trackers.items() if not tracker.is_finished}
 
@@ -82,9 +78,7 @@ class Schedule:
     def _work(self, due: list[tuple[Tracker, Attempt]], view: View, data_plan: Json) -> None:
         jobs = [attempt.job for _, attempt in due]
         try:
-            with contextlib.closing(
-                self._answers(jobs, view, _view_spec(view, data_plan.get("hidden", ())))
-            ) as answers:
+            with contextlib.closing(self._answers(jobs, view, data_plan.get("hidden", ()))) as answers:
                 for (tracker, attempt), answer in zip(due, answers):
                     if not view.is_intact():  # with its container gone, everything looks missing
                         return
@@ -93,14 +87,12 @@ class Schedule:
         except (OSError, MemoryError) as error:  # such as no room to fork; the jobs stay due
             log.on_change("data", f"could not look: {type(error).__name__}")
 
-    def _answers(self, jobs: list[Job], view: View, view_spec: ViewSpec) -> Generator[Json, None, None]:
+    def _answers(self, jobs: list[Job], view: View, hidden: Sequence[str]) -> Generator[Json, None, None]:
+        view_spec = ViewSpec(view.root.locate("/").rstrip("/"), view.kind == "image", hidden)
         if is_object_uri(jobs[0].location):
-            variables = identity.of(view.whole_environ())
-            yield from self._launcher.run(jobs, view_spec, variables)
-        else:
-            yield from self._files(jobs, view_spec, Mounts.of(view))
-
-    def _files(self, jobs: list[Job], view_spec: ViewSpec, mounts: Mounts) -> Iterator[Json]:
+            yield from self._launcher.run(jobs, view_spec, identity.of(view.whole_environ()))
+            return
+        mounts = Mounts.of(view)
         for job in jobs:
             try:
                 yield self._isolator.run(job.location, functools.partial(files.examine, view_spec, mounts, job))

@@ -1,4 +1,4 @@
-"""What a pod knows of one location, and when to look again. The controller keeps no history, so it is kept here."""
+"""Tracks one location's last result and when to check it again. The controller keeps no history, so the probe does."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ WRITERS_REMEMBERED = 4
 
 
 class Context(NamedTuple):
-    """When they change, so may the answer."""
+    """The circumstances of an attempt. When they change, the location is checked again."""
 
     view: str
     process: object
@@ -50,7 +50,7 @@ class Tracker:
         self._marker = markers.new_name()
         self._may_have_marker = False
         self._holds_marker = False
-        self._vouched = False
+        self._is_marker_confirmed = False
         self._releases = 0
         self._sightings: dict[str, Json] = {}
         self._missed_since: dict[str, float] = {}
@@ -80,7 +80,7 @@ class Tracker:
         return None
 
     def _wanted(self, task: Json) -> dict[str, str]:
-        """The markers that are yet to be seen, and their writers."""
+        """Maps each marker that this pod has yet to see to its writer."""
         seen = {each["marker"] for each in self._sightings.values() if each["seen"] and each["epoch"] == task["epoch"]}
         return {each["marker"]: each["writer"] for each in task["find"] if each["marker"] not in seen}
 
@@ -92,7 +92,7 @@ class Tracker:
             return True
         if self._answer["outcome"] != "ok":
             return False
-        is_awaited = (task["keep"] and not self._holds_marker) or (task["disputed"] and not self._vouched)
+        is_awaited = (task["keep"] and not self._holds_marker) or (task["disputed"] and not self._is_marker_confirmed)
         return is_awaited or not self._wanted(task).keys() <= set(last.job.find)
 
     def record(self, attempt: Attempt, answer: Json, now: float, interval: float) -> None:
@@ -106,10 +106,10 @@ class Tracker:
             self.due = now
             return
         self._holds_marker = is_ok and job.keep and self._may_have_marker
-        # It was still there after a reader had missed it.
-        self._vouched = self._holds_marker and job.held and attempt.task["disputed"]
+        # The marker is confirmed if it still exists after a reader has missed it.
+        self._is_marker_confirmed = self._holds_marker and job.held and attempt.task["disputed"]
         if job.action == "release":
-            if self._may_have_marker:  # a whole look will say why
+            if self._may_have_marker:  # the delete failed, and a full check will say why
                 self._releases, self.due = self._releases + 1, now
         elif answer.get("interrupted"):  # someone removed the marker: start again under the new name
             self.due = now
@@ -129,24 +129,24 @@ class Tracker:
         elif is_same and is_object_uri(job.location) and not answer.get("near"):
             answer = {**answer, "near": self._answer.get("near")}  # what the last listing found
         self._last, self._answer = attempt, dict(answer)
-        is_troubled = outcome != "ok" or bool(self._missed_since) or self._vouched
-        self.due = now + self._pause(interval, is_troubled=is_troubled)
+        is_failing = outcome != "ok" or bool(self._missed_since) or self._is_marker_confirmed
+        self.due = now + self._pause(interval, is_failing=is_failing)
 
     def _note_sightings(self, task: Json, answer: Json, now: float) -> None:
         found = answer.get("found", {})
         earlier = self._missed_since
         self._missed_since = {marker: earlier.get(marker, now) for marker, is_there in found.items() if not is_there}
-        patience = CACHE_LIFETIME if answer.get("cached") else 0.0
+        cache_lifetime = CACHE_LIFETIME if answer.get("cached") else 0.0
         for each in task["find"]:
             marker = each["marker"]
-            if marker in found and (found[marker] or (marker in earlier and now - earlier[marker] >= patience)):
+            if marker in found and (found[marker] or (marker in earlier and now - earlier[marker] >= cache_lifetime)):
                 self._sightings.pop(each["writer"], None)
                 self._sightings[each["writer"]] = {**each, "seen": found[marker], "epoch": task["epoch"]}
         self._sightings = dict(list(self._sightings.items())[-WRITERS_REMEMBERED:])
 
-    def _pause(self, interval: float, *, is_troubled: bool) -> float:
+    def _pause(self, interval: float, *, is_failing: bool) -> float:
         is_object, is_shared = is_object_uri(self.location), self.task["shared"]
-        if is_troubled:
+        if is_failing:
             interval = min(interval, FIRST_RETRY * 2 ** min(self._repeats, 10))
         elif is_object and is_shared:
             interval = max(interval, OBJECT_WRITE_INTERVAL)
@@ -163,7 +163,7 @@ class Tracker:
             "near": (self._answer.get("near") or "").encode(errors="replace").decode()[:1024] or None,
             "early": not self._last.context.ready,
             "marker": self._marker if self._holds_marker else None,
-            "vouched": self._vouched,
+            "vouched": self._is_marker_confirmed,
             "stuck": bool(self._answer.get("stuck")),
             "sightings": list(self._sightings.values()),
         }

@@ -6,8 +6,7 @@ import os
 import re
 import time
 
-from rayvitals_probe.checks.processes.descriptors import Descriptors
-from rayvitals_probe.checks.processes.pids import Pids
+from rayvitals_probe.checks.processes.limits import Descriptors, Pids
 from rayvitals_probe.container import processes
 from rayvitals_probe.container.processes import Process
 from rayvitals_probe.container.rootfs import Root
@@ -47,7 +46,7 @@ def _summary(facts: Json) -> str:
 
 
 class _Node:
-    """What is looked up once for each raylet. The GCS starts before it, from the same `ray start`."""
+    """The state that is set up once per raylet. The GCS starts before the raylet, from the same `ray start`."""
 
     def __init__(self, raylet: Process, root: Root) -> None:
         self.raylet = raylet

@@ -1,12 +1,13 @@
-"""The limits on processes and threads that a container can see.
+"""Measures the limits on open files, processes and threads that a container can see.
 
 The kubelet's podPidsLimit is on the pod's cgroup, above what is mounted in an unprivileged container. It shows only
-when it bites, and only where the kernel counts a refusal against the cgroup that forked.
+when it refuses a fork, and only where the kernel counts a refusal against the cgroup that forked.
 """
 
 from __future__ import annotations
 
 import contextlib
+import os
 import posixpath
 import time
 
@@ -15,9 +16,46 @@ from rayvitals_probe.container.processes import Process
 from rayvitals_probe.container.rootfs import Root
 from rayvitals_probe.settings import Json
 
+CPU_SHARE = 0.001  # of a core, that listing one process's descriptors may take
+
+
+def kernel_count(folder: str) -> int:
+    """Counts open files from the size of /proc/PID/fd. That needs Linux 6.2: earlier kernels give 0."""
+    return os.stat(folder).st_size
+
+
+class Descriptors:
+    """Counts a process's open files, without listing tens of thousands of them in each round."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._folder = f"/proc/{process.pid}/fd"
+        self._listed = 0
+        self._next_listing = 0.0
+
+    def gauge(self) -> Json | None:
+        try:
+            limit = processes.soft_limit(self._process, "open files")
+            if limit is None or not self._process.is_alive():
+                return None
+            return {"of": self._process.name, "used": kernel_count(self._folder) or self._count(limit), "limit": limit}
+        except OSError:
+            return None
+
+    def _count(self, limit: int) -> int:
+        table_size = processes.status_field(self._process, "FDSize")
+        if table_size and table_size <= limit // 2:
+            return table_size  # an upper bound, and too far from the limit to matter
+        if time.monotonic() >= self._next_listing:
+            started = time.thread_time()
+            with os.scandir(self._folder) as entries:
+                self._listed = sum(1 for _ in entries)
+            self._next_listing = time.monotonic() + (time.thread_time() - started) / CPU_SHARE
+        return self._listed
+
 
 def cgroup_folders(cgroup: str, mountinfo: str) -> list[str]:
-    """The process's own pids cgroup, then those above it that are mounted. Both texts are from /proc/PID."""
+    """Returns the process's pids cgroup folder, then its mounted ancestors. The arguments are files of /proc/PID."""
     entries = [line.split(":", 2) for line in cgroup.splitlines()]
     v1 = next((path for _, controllers, path in entries if "pids" in controllers.split(",")), None)
     own = v1 or next((path for _, controllers, path in entries if not controllers), None)
@@ -65,12 +103,12 @@ class Pids:
         return None if self._refused_at is None else int(time.monotonic() - self._refused_at)
 
     def _count_refusals(self) -> int:
-        """Of the container's own cgroup: those above it also count other pods'."""
+        """Counts refused forks in the container's own cgroup only, since its ancestors also count other pods'."""
         return sum(_number(folder, "pids.events") or 0 for folder in self._folders[:1])
 
 
 def _number(folder: str, name: str) -> int | None:
-    """The last word of the first line. None for "max", and for a file that is not there."""
+    """Reads the number that ends a cgroup file's first line. Returns None for "max", or if the file is missing."""
     try:
         with open(f"{folder}/{name}", "rb") as file:
             return int(file.readline(100).split()[-1])

@@ -1,4 +1,4 @@
-"""Turns many failing edges into a few faults, each the narrowest that explains its edges.
+"""Reduces many failing connections to a few faults, each with the narrowest scope that explains its connections.
 
 A scope is a set of directed pairs, such as "from pod A" or "between nodes N and M". One pair in it that works
 rules it out. Of the rest, the one that covers the most failures wins, and a tie goes to the narrower.
@@ -18,7 +18,7 @@ Direction = Literal["both", "from", "to"]
 
 
 class Extent(IntEnum):
-    """Narrowest first. A group comes last: the workers' touches every pair, so it would stand in for all."""
+    """Narrowest first. GROUP is last because nearly every pair has a worker, so it would explain any failure."""
 
     LINK = 0
     POD = 1
@@ -42,7 +42,7 @@ class Fault(NamedTuple):
     pairs: set[Pair]
 
 
-# A Scope's fields, which are several times quicker to make. A large cluster can fail in half a million of them.
+# A Scope as a plain tuple, which is several times quicker to make. A large cluster can need half a million.
 _Key = tuple[Extent, Direction, tuple[str, ...]]
 
 
@@ -69,25 +69,25 @@ def _scopes(source: Member, peer: Member) -> set[_Key]:
     return scopes
 
 
-def _telling(
+def _representative(
     members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]
 ) -> Iterable[tuple[Member, Member]]:
-    """A working pair away from every failure rules out only wide scopes, so one of each kind will do."""
-    troubled_nodes = {members[pod].node for pair in failing for pod in pair}
+    """Thins out the working pairs. Those away from every failure rule out only wide scopes, so one per kind will do."""
+    failing_nodes = {members[pod].node for pair in failing for pod in pair}
     kinds: dict[object, tuple[Member, Member]] = {}
     for pair in working:
         source, peer = members[pair[0]], members[pair[1]]
-        is_near = source.node in troubled_nodes or peer.node in troubled_nodes
+        is_near = source.node in failing_nodes or peer.node in failing_nodes
         kinds[pair if is_near else (source.group, peer.group, source.node == peer.node)] = source, peer
     return kinds.values()
 
 
-def localise(members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]) -> list[Fault]:
+def find_faults(members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]) -> list[Fault]:
     candidates: dict[_Key, list[Pair]] = defaultdict(list)
     for pair in failing:
         for scope in _scopes(members[pair[0]], members[pair[1]]):
             candidates[scope].append(pair)
-    for source, peer in _telling(members, failing, working):
+    for source, peer in _representative(members, failing, working):
         for scope in _scopes(source, peer):
             candidates.pop(scope, None)
 
@@ -97,7 +97,7 @@ def localise(members: dict[str, Member], failing: set[Pair], working: Iterable[P
         best = min(candidates, key=lambda scope: (-len(unexplained.intersection(candidates[scope])), scope))
         faults.append(Fault(Scope(*best), unexplained.intersection(candidates[best])))
         unexplained -= faults[-1].pairs
-    if unexplained:  # so many separate links are better told as one
+    if unexplained:  # with this many separate links, one finding for all is clearer
         links = [fault for fault in faults if fault.scope and fault.scope.extent is Extent.LINK]
         scattered = Fault(None, unexplained.union(*(link.pairs for link in links)))
         return [*(fault for fault in faults if fault not in links), scattered]
