@@ -213,7 +213,7 @@ RayVitalsClusterNotJudged:
   summary: >-
     rayvitals cannot judge
     {{ if $labels.ray_io_cluster }}{{ $labels.namespace }}/{{ $labels.ray_io_cluster }}{{ else }}a Ray cluster{{ end }}
-  description: Its conditions and findings are frozen. The controller's log has the cluster and the error.
+  description: Its conditions are out of date, or Unknown because of a bug. The controller's log has any error.
 
 RayVitalsWritesFailing:
   expr: sum by (cluster, namespace, resource) (rate(rayvitals_write_errors_total[5m])) > 0

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import functools
 import logging
+import threading
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cachetools import TTLCache
+from cachetools import TTLCache, cached
 
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.planner import Planner
@@ -42,6 +43,18 @@ class Evaluation(NamedTuple):
     cluster: RayCluster
     verdicts: list[Verdict]
     state: ClusterState
+
+
+def report_bug(cluster: RayCluster, condition: str, error: Exception) -> None:
+    telemetry.EVALUATION_ERRORS.inc()
+    _log_bug(cluster, condition, error)
+
+
+@cached(
+    TTLCache(10_000, LOG_INTERVAL), key=lambda cluster, condition, _: (cluster.uid, condition), lock=threading.Lock()
+)
+def _log_bug(cluster: RayCluster, condition: str, error: Exception) -> None:
+    log.error("Could not judge a cluster", exc_info=error, extra={"cluster": str(cluster), "condition": condition})
 
 
 class SpecCache:
@@ -80,7 +93,6 @@ class Evaluator:
         self._debouncers: dict[str, Debouncer] = {}
         self._spec_caches: dict[str, SpecCache] = {}
         self._listening_since = 0.0
-        self._logged: TTLCache[tuple[str, str], bool] = TTLCache(10_000, LOG_INTERVAL)
         self.planners: dict[str, Planner] = {}
         self.evaluations: dict[str, Evaluation] = {}
 
@@ -104,18 +116,10 @@ class Evaluator:
         try:
             self._evaluate(cluster)
         except Exception as error:  # a bug that one cluster triggers must not stop the others from being judged
-            self._on_error(cluster, "all", error)
+            report_bug(cluster, "all", error)
             with contextlib.suppress(Exception):  # the bug may be in the writing
                 self._mark_unknown(cluster, error)
         self._pacer.note_evaluation(uid, started, time.thread_time() - spent)
-
-    def _on_error(self, cluster: RayCluster, condition: str, error: Exception) -> None:
-        telemetry.EVALUATION_ERRORS.inc()
-        if (cluster.uid, condition) not in self._logged:
-            self._logged[cluster.uid, condition] = True
-            log.error(
-                "Could not judge a cluster", exc_info=error, extra={"cluster": str(cluster), "condition": condition}
-            )
 
     def _mark_unknown(self, cluster: RayCluster, error: Exception) -> None:
         """Sets every condition to Unknown after a bug outside the checks, since an old True may now be wrong."""
@@ -133,7 +137,7 @@ class Evaluator:
         uid, policy = cluster.uid, self._policy(cluster)
         is_covered = self._is_covered(cluster, policy)
         state = self._state(cluster, policy, paused=self._options.paused or not is_covered)
-        on_error = functools.partial(self._on_error, cluster)
+        on_error = functools.partial(report_bug, cluster)
         self.planners[uid] = Planner(state, on_error)
         if not is_covered:
             self.evaluations.pop(uid, None)
@@ -165,7 +169,7 @@ class Evaluator:
         try:
             return cache.findings(cluster)
         except Exception as error:
-            self._on_error(cluster, SPEC, error)
+            report_bug(cluster, SPEC, error)
             return (internal_error(SPEC, error),)
 
     def _state(self, cluster: RayCluster, policy: Policy, *, paused: bool) -> ClusterState:

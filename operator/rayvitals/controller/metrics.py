@@ -11,13 +11,12 @@ from rayvitals.checks.common.check import MetricValue
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.registry import CHECKS
-from rayvitals.controller.evaluator import Evaluation
+from rayvitals.controller.evaluator import Evaluation, report_bug
 from rayvitals.model.conditions import Status
 from rayvitals.model.reasons import HEALTHY
 from rayvitals.model.timing import FIRST_REPORT
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
-from rayvitals.serving import telemetry
 
 CLUSTER = ("namespace", "ray_io_cluster")
 
@@ -70,7 +69,7 @@ class ClusterMetrics(Collector):
         yield from ((PROBES, (name,), counts[name]) for name in ("reporting", "starting", "silent", "absent"))
         everyone = []
         for member, report in state.reporting:
-            own = _worst(_metric_values(state, member, report))
+            own = _worst(_metric_values(evaluation, member, report))
             everyone += own
             if self._per_pod:
                 yield from ((POD_FAMILIES[each.metric], (member.name, *each.labels), each.value) for each in own)
@@ -97,12 +96,12 @@ def _probe_state(state: ClusterState, member: Member) -> str:
     return "starting" if state.is_in_grace(member, FIRST_REPORT) else "silent"
 
 
-def _metric_values(state: ClusterState, member: Member, report: Report) -> Iterator[MetricValue]:
+def _metric_values(evaluation: Evaluation, member: Member, report: Report) -> Iterator[MetricValue]:
     for check in CHECKS:
         try:
-            yield from check.metric_values(state, member, report) if check.metric_values else ()
-        except Exception:  # a bug in one gauge must not fail the scrape, on which every alert depends
-            telemetry.EVALUATION_ERRORS.inc()
+            yield from check.metric_values(evaluation.state, member, report) if check.metric_values else ()
+        except Exception as error:  # a bug in one gauge must not fail the scrape, on which every alert depends
+            report_bug(evaluation.cluster, check.condition, error)
 
 
 def _worst(metric_values: Iterable[MetricValue]) -> list[MetricValue]:

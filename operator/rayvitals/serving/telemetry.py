@@ -43,7 +43,7 @@ REPORTS = _counter(
 )
 STATUS_WRITES = _counter("status_writes", "Writes of a cluster's conditions.")
 WRITE_ERRORS = _counter("write_errors", "Writes that the API server refused or missed.", "resource")
-EVALUATION_ERRORS = _counter("evaluation_errors", "Times that a cluster could not be judged, because of a bug.")
+EVALUATION_ERRORS = _counter("evaluation_errors", "Times that a bug kept a check or a cluster from being judged.")
 WATCH_RESTARTS = _counter("watch_restarts", "Times that the watches ended with an error.")
 LAST_LIST = _gauge("last_list_timestamp_seconds", "When the API was last listed in full.")
 

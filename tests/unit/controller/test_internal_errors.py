@@ -67,7 +67,7 @@ def test_a_planner_that_raises_costs_only_its_own_part_of_the_plan(break_check):
     assert plan() == {key: value for key, value in whole.items() if not key.startswith("code_")} != whole
 
 
-def test_a_gauge_that_raises_costs_only_its_own_series(break_check):
+def test_a_gauge_that_raises_costs_only_its_own_series(break_check, caplog):
     state = Cluster().state()
     evaluation = evaluator.Evaluation(clusters.ray_cluster(specs.ray_cluster()), verdicts.judge_cluster(state), state)
     break_check("metric_values", "DNSResolvable")
@@ -75,6 +75,7 @@ def test_a_gauge_that_raises_costs_only_its_own_series(break_check):
         each.name for each in metrics.ClusterMetrics({"uid": evaluation}, per_pod=False).collect() if each.samples
     }
     assert {"rayvitals_condition", "rayvitals_scratch_headroom_bytes"} <= exported
+    assert [record.condition for record in caplog.records if record.exc_info] == ["DNSResolvable"]
 
 
 class Controller:
