@@ -93,7 +93,7 @@ class Controller:
 
     def judge(self):
         self.evaluator._pacer.note_change("cluster", time.monotonic())
-        self.evaluator._take_turn("cluster")
+        self.evaluator._reconcile("cluster")
         return self.written
 
 
