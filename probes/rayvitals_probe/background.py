@@ -15,8 +15,8 @@ from typing import Any, Callable
 
 from rayvitals_probe.isolation import NoResult, fork
 
-STALL = 30.0
-PATIENCE = 1.5  # how long `result` waits; most walks end within this, and so within their round
+STALL_TIMEOUT = 30.0
+RESULT_WAIT = 1.5  # how long `result` waits; most walks end within this, and so within their round
 MAX_SHARE = 0.5  # of a core
 PERIOD = 0.1  # over which the kernel enforces a CPU limit
 WAITING_COST = 0.01  # CPU seconds charged per second of waiting: a slow walk may be keeping a file server busy
@@ -37,20 +37,20 @@ def _cpu_share() -> float:
     return MAX_SHARE
 
 
-class _Pace:
+class _Throttle:
     def __init__(self, pipe: int) -> None:
         self._pipe = pipe
         self._share = _cpu_share()
         self._spent = time.process_time()
-        self._resumed = self._heard = time.monotonic()
+        self._resumed = self._last_heartbeat = time.monotonic()
 
     def tick(self) -> None:
         now = time.monotonic()
         if now - self._resumed < self._share * PERIOD:
             return
-        if now - self._heard > 1:
+        if now - self._last_heartbeat > 1:
             os.write(self._pipe, ALIVE)
-            self._heard = now
+            self._last_heartbeat = now
         spent = time.process_time()
         time.sleep(max(0.0, (spent - self._spent) / self._share - (now - self._resumed)))
         self._spent, self._resumed = spent, time.monotonic()
@@ -58,7 +58,7 @@ class _Pace:
 
 def _run(work: Callable[[Tick], Any], pipe: int) -> None:
     os.nice(19)
-    result = marshal.dumps(work(_Pace(pipe).tick))
+    result = marshal.dumps(work(_Throttle(pipe).tick))
     with open(pipe, "wb") as file:
         file.writelines((DONE, result))
 
@@ -66,12 +66,12 @@ def _run(work: Callable[[Tick], Any], pipe: int) -> None:
 class BackgroundTask:
     """Runs one child process at a time."""
 
-    def __init__(self, stall: float = STALL) -> None:
+    def __init__(self, stall: float = STALL_TIMEOUT) -> None:
         self._stall = stall
         self._pid = 0
         self._pipe: int | None = None
         self._output = bytearray()
-        self._started = self._heard = 0.0
+        self._started = self._last_heartbeat = 0.0
         self._ended = -float("inf")
         self._cost = 0.0
 
@@ -79,35 +79,35 @@ class BackgroundTask:
     def is_running(self) -> bool:
         return self._pipe is not None
 
-    def has_rested(self, seconds: float, times_its_cost: float) -> bool:
+    def is_due(self, min_interval: float, cost_factor: float) -> bool:
         """Whether to run again. The wait grows with the last run's cost, so a large tree takes no more CPU overall."""
-        return time.monotonic() - self._ended >= max(seconds, self._cost * times_its_cost)
+        return time.monotonic() - self._ended >= max(min_interval, self._cost * cost_factor)
 
     def start(self, work: Callable[[Tick], Any]) -> None:
         self.cancel()
         if self._pid and not self._reap(os.WNOHANG):  # unkillable: another would only pile up behind it
             raise NoResult("hung")
         self._pid, self._pipe = fork(lambda pipe: _run(work, pipe))
-        self._started = self._heard = time.monotonic()
+        self._started = self._last_heartbeat = time.monotonic()
 
     def cancel(self) -> None:
         if self._pipe is not None:
             os.kill(self._pid, signal.SIGKILL)
             self._close()
-            give_up = time.monotonic() + PATIENCE
-            while not self._reap(os.WNOHANG) and time.monotonic() < give_up:
+            deadline = time.monotonic() + RESULT_WAIT
+            while not self._reap(os.WNOHANG) and time.monotonic() < deadline:
                 time.sleep(0.01)
 
     def result(self) -> Any:
         """Waits briefly for the result. Returns None if the work is still running."""
-        give_up = time.monotonic() + PATIENCE
-        while self._pipe is not None and select.select([self._pipe], [], [], max(0.0, give_up - time.monotonic()))[0]:
+        deadline = time.monotonic() + RESULT_WAIT
+        while self._pipe is not None and select.select([self._pipe], [], [], max(0.0, deadline - time.monotonic()))[0]:
             chunk = os.read(self._pipe, 64 * 1024)
             if not chunk:
                 return self._finish()
             self._output += chunk if self._output else chunk.lstrip(ALIVE)
-            self._heard = time.monotonic()
-        if self.is_running and time.monotonic() - self._heard > self._stall:
+            self._last_heartbeat = time.monotonic()
+        if self.is_running and time.monotonic() - self._last_heartbeat > self._stall:
             self.cancel()
             raise NoResult("hung")
         return None

@@ -19,8 +19,8 @@ class NoResult(Exception):
 class Isolator:
     """Runs a function in a forked child, which inherits the probe's memory cap."""
 
-    def __init__(self, deadline: float) -> None:
-        self._deadline = deadline
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
         self._killed: dict[str, int] = {}
 
     def run(self, job: str, work: Callable[[], Any]) -> Any:
@@ -41,9 +41,9 @@ class Isolator:
         return json.loads(output)
 
     def _read(self, reader: int) -> bytes | None:
-        output, give_up = b"", time.monotonic() + self._deadline
+        output, deadline = b"", time.monotonic() + self._timeout
         while len(output) <= MAX_RESULT:
-            if not select.select([reader], [], [], max(0.0, give_up - time.monotonic()))[0]:
+            if not select.select([reader], [], [], max(0.0, deadline - time.monotonic()))[0]:
                 break
             chunk = os.read(reader, MAX_RESULT)
             if not chunk:
@@ -63,7 +63,7 @@ def fork(child: Callable[[int], None]) -> tuple[int, int]:
     try:
         pid = os.fork()
         if pid == 0:
-            _be_child(child, writer)
+            _run_child(child, writer)
         return pid, reader
     except OSError:
         os.close(reader)
@@ -72,7 +72,7 @@ def fork(child: Callable[[int], None]) -> tuple[int, int]:
         os.close(writer)
 
 
-def _be_child(child: Callable[[int], None], writer: int) -> None:
+def _run_child(child: Callable[[int], None], writer: int) -> None:
     status = 1
     try:
         # A stuck child must not keep the probe's listener and connections open.

@@ -85,8 +85,8 @@ class SharedState:
         return self._sections[section][1].summary if section in self._sections else None
 
     def wait_for_section(self, section: str, timeout: float) -> None:
-        give_up = time.monotonic() + timeout
-        while section not in self._sections and self.news.wait(give_up - time.monotonic()):
+        deadline = time.monotonic() + timeout
+        while section not in self._sections and self.news.wait(deadline - time.monotonic()):
             self.news.clear()
 
     def set_plan(self, plan: Json) -> None:

@@ -76,8 +76,8 @@ def _stop(shared: SharedState, observers: list[Observer]) -> None:
     """Lets the observers remove what they wrote, then ends the probe and its children."""
     busy = [each for each in observers if each.idle_summary and shared.summary(each.section)]
     shared.set_plan({})
-    give_up = time.monotonic() + CLEAN_UP_TIMEOUT
-    while any(shared.summary(each.section) != each.idle_summary for each in busy) and time.monotonic() < give_up:
+    deadline = time.monotonic() + CLEAN_UP_TIMEOUT
+    while any(shared.summary(each.section) != each.idle_summary for each in busy) and time.monotonic() < deadline:
         time.sleep(0.05)
     if sys.exc_info()[1]:
         print(repr(sys.exc_info()[1]), file=sys.stderr, flush=True)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from harness.builders import NOW, Cluster
-from rayvitals.checks.common.state import Departed
+from rayvitals.checks.common.state import DeadPod
 from rayvitals.checks.processes.sections import Limits
 from rayvitals.objects import pods
 from support import specs
@@ -83,5 +83,5 @@ def with_deaths(*ends, cluster=None, **status):
         )
         resource = pod(container(end), age=NOW - started + 2, **status)
         resource["spec"]["restartPolicy"] = "Never"
-        cluster.departed.append(Departed(member(resource, f"dead{len(cluster.departed)}"), None, at))
+        cluster.dead_pods.append(DeadPod(member(resource, f"dead{len(cluster.dead_pods)}"), None, at))
     return cluster

@@ -3,7 +3,7 @@
 import dataclasses
 
 from rayvitals.checks.code.sections import Code
-from rayvitals.checks.common.state import ClusterState, Departed, Received
+from rayvitals.checks.common.state import ClusterState, DeadPod, Received
 from rayvitals.checks.network.planner import gcs_targets, offered_by
 from rayvitals.checks.network.sections import Edge, Hostname, Lookup, NetworkSetup
 from rayvitals.checks.packages.sections import Inventory
@@ -52,7 +52,7 @@ class Cluster:
     """Pods are named head, w1, w2 and so on, an hour old, and by default each on a node of its own."""
 
     def __init__(self, workers=3, nodes=None):
-        self.pods, self.reports, self.departed = {}, {}, []
+        self.pods, self.reports, self.dead_pods = {}, {}, []
         self.fields = {"services": (HeadService(name="demo-head-svc", namespace="default"),), "ca": "ca"}
         self._nodes = nodes or workers + 2
         self.add("head", group="headgroup", is_head=True)
@@ -165,7 +165,7 @@ class Cluster:
         return self.report(source, edges=(*others, *edges))
 
     def died(self, name):
-        self.departed.append(Departed(self.pods.pop(name), self.reports.pop(name).report, NOW))
+        self.dead_pods.append(DeadPod(self.pods.pop(name), self.reports.pop(name).report, NOW))
         return self
 
     def annotated(self, annotations):
@@ -179,7 +179,7 @@ class Cluster:
         return self
 
     def state(self):
-        fields = {"now": NOW, "reports": dict(self.reports), "departed": tuple(self.departed), **self.fields}
+        fields = {"now": NOW, "reports": dict(self.reports), "dead_pods": tuple(self.dead_pods), **self.fields}
         return ClusterState(pods=tuple(self.pods.values()), **fields)
 
     def verdicts(self):

@@ -92,14 +92,15 @@ class Debouncer:
     """Delays a new message on a condition that stays False, for checks that set `debounce`. One per cluster."""
 
     def __init__(self) -> None:
-        self._told: dict[Condition, Debounce[Verdict]] = {}
+        self._debounces: dict[Condition, Debounce[Verdict]] = {}
 
     def apply(self, state: ClusterState, verdicts: list[Verdict]) -> list[Verdict]:
         by_condition = {verdict.condition: verdict for verdict in verdicts[1:]}
         for check in CHECKS:
             if check.debounce:
                 new = by_condition[check.condition]
-                told = self._told.setdefault(check.condition, Debounce(check.debounce, new))
-                is_reworded = told.value.status is new.status is Status.FALSE and told.value.message != new.message
-                by_condition[check.condition] = told.offer(new, state.now, needs_confirming=is_reworded)
+                debounce = self._debounces.setdefault(check.condition, Debounce(check.debounce, new))
+                old = debounce.value
+                is_reworded = old.status is new.status is Status.FALSE and old.message != new.message
+                by_condition[check.condition] = debounce.offer(new, state.now, needs_confirming=is_reworded)
         return with_summary(state, list(by_condition.values()))

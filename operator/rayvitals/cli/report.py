@@ -13,7 +13,7 @@ from rayvitals.model.reasons import HEALTHY, OUT_OF_REACH
 from rayvitals.oneshot.results import Findings
 
 MARKS = {Severity.OK: "√", Severity.WARNING: "‼", Severity.ERROR: "×", Severity.UNKNOWN: "?"}  # noqa: RUF001
-IN_A_WORD = {
+STATUS_WORDS = {
     Severity.OK: "healthy",
     Severity.WARNING: "warning",
     Severity.ERROR: "failing",
@@ -38,7 +38,7 @@ def severity(verdicts: list[Verdict]) -> Severity:
 
 def as_text(title: str, verdicts: list[Verdict], paint: Paint, width: int) -> str:
     lines = [title, "-" * len(title)]
-    told: set[Finding] = set()
+    shown: set[Finding] = set()
     for verdict in checks(verdicts):
         worst = verdict.worst
         lines.append(
@@ -46,9 +46,9 @@ def as_text(title: str, verdicts: list[Verdict], paint: Paint, width: int) -> st
         )
         # One finding, such as Suspended, is often on every condition. It is explained once.
         for finding in verdict.findings:
-            if finding.severity is not Severity.OK and finding not in told:
+            if finding.severity is not Severity.OK and finding not in shown:
                 lines += _explained(finding, width, is_first=finding is worst)
-                told.add(finding)
+                shown.add(finding)
         if verdict.also:
             lines.append(f"{INDENT}also: {verdict.also}")
     return "\n".join([*lines, "", _tally(verdicts, paint)])
@@ -75,7 +75,7 @@ def _tally(verdicts: list[Verdict], paint: Paint) -> str:
     if uncovered := len(checks(verdicts)) - len(found):
         counts += f", {uncovered} not covered"
     worst = severity(verdicts)
-    return f"{paint(IN_A_WORD[worst].capitalize(), worst)}: {counts}."
+    return f"{paint(STATUS_WORDS[worst].capitalize(), worst)}: {counts}."
 
 
 def findings_as_json(verdicts: list[Verdict], **about: str) -> list[Json]:

@@ -22,7 +22,7 @@ TOKEN_LIFETIME = 3600
 REVIEWS_PER_SECOND = 200
 # After a restart every pod asks at once. Unbounded, they would hold up every other call to the API.
 PARALLEL_REVIEWS = 48
-PATIENCE = 5  # seconds; a probe's own timeout is twice this
+QUEUE_TIMEOUT = 5  # seconds; a probe's own timeout is twice this
 PAUSE_AFTER_FORGERY = 2
 
 POD_UID = "authentication.kubernetes.io/pod-uid"
@@ -59,7 +59,7 @@ class Authenticator:
         self._once_genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, TOKEN_LIFETIME)
         self._suspects: TTLCache[tuple[str, str], bool] = TTLCache(MAX_TOKENS, PAUSE_AFTER_FORGERY)
         self._reviews = AsyncLimiter(REVIEWS_PER_SECOND, 1)
-        self._turns = asyncio.Semaphore(PARALLEL_REVIEWS)
+        self._semaphore = asyncio.Semaphore(PARALLEL_REVIEWS)
 
     async def pod_uid(self, token: str, sender: str) -> str:
         pod = claimed_pod(token, time.time())
@@ -87,7 +87,7 @@ class Authenticator:
         self._suspects[sender, pod] = True
         spec = {"token": token, "audiences": [names.TOKEN_AUDIENCE]}
         try:
-            async with self._reviews, asyncio.timeout(PATIENCE) as waiting, self._turns:
+            async with self._reviews, asyncio.timeout(QUEUE_TIMEOUT) as waiting, self._semaphore:
                 waiting.reschedule(None)
                 status = (await self._kube.create(resources.TOKEN_REVIEWS, None, {"spec": spec}))["status"]
         except TimeoutError:

@@ -16,11 +16,11 @@ class PodClock:
     api_behind: float  # how far the API server's clock is behind ours
     _node_times: dict[float, float] = field(default_factory=dict)
 
-    def localise(self, member: Member, pod: Json, now: float, *, is_live: bool) -> Member:
+    def to_local_time(self, member: Member, pod: Json, now: float, *, is_live: bool) -> Member:
         """Converts the member's times. `is_live` means that a watch just saw this change, as opposed to a list."""
         status = PodStatus(pod)
         behind = None if is_live else self.api_behind + _node_behind_api(status)
-        self._node_times = timing.localise(status.node_timestamps(), self._node_times, now, behind)
+        self._node_times = timing.to_local_time(status.node_timestamps(), self._node_times, now, behind)
 
         def local(stamp: float | None) -> float | None:
             return None if stamp is None else self._node_times[stamp]

@@ -44,7 +44,7 @@ class Evaluation(NamedTuple):
     state: ClusterState
 
 
-class Reviewer:
+class SpecCache:
     """Runs the spec rules on one cluster, and caches the findings until their input changes."""
 
     def __init__(self, store: Store, default_annotations: Mapping[str, str]) -> None:
@@ -78,7 +78,7 @@ class Evaluator:
         self._identity = identity
         self._pacer = Pacer()
         self._debouncers: dict[str, Debouncer] = {}
-        self._reviewers: dict[str, Reviewer] = {}
+        self._spec_caches: dict[str, SpecCache] = {}
         self._listening_since = 0.0
         self._logged: TTLCache[tuple[str, str], bool] = TTLCache(10_000, LOG_INTERVAL)
         self.planners: dict[str, Planner] = {}
@@ -90,15 +90,15 @@ class Evaluator:
             while self._store.changed:
                 self._pacer.note_change(self._store.changed.pop(), time.monotonic())
             for uid in self._pacer.due(time.monotonic()):
-                self._take_turn(uid)
+                self._reconcile(uid)
                 await asyncio.sleep(0)
             await asyncio.sleep(TICK)
 
-    def _take_turn(self, uid: str) -> None:
+    def _reconcile(self, uid: str) -> None:
         cluster, started, spent = self._store.clusters.get(uid), time.monotonic(), time.thread_time()
         if cluster is None or cluster.deleting:
             self._pacer.forget(uid)
-            for table in (self._debouncers, self._reviewers, self.planners, self.evaluations):
+            for table in (self._debouncers, self._spec_caches, self.planners, self.evaluations):
                 table.pop(uid, None)
             return
         try:
@@ -106,7 +106,7 @@ class Evaluator:
         except Exception as error:  # a bug that one cluster triggers must not stop the others from being judged
             self._on_error(cluster, "all", error)
             with contextlib.suppress(Exception):  # the bug may be in the writing
-                self._disclaim(cluster, error)
+                self._mark_unknown(cluster, error)
         self._pacer.note_evaluation(uid, started, time.thread_time() - spent)
 
     def _on_error(self, cluster: RayCluster, condition: str, error: Exception) -> None:
@@ -117,7 +117,7 @@ class Evaluator:
                 "Could not judge a cluster", exc_info=error, extra={"cluster": str(cluster), "condition": condition}
             )
 
-    def _disclaim(self, cluster: RayCluster, error: Exception) -> None:
+    def _mark_unknown(self, cluster: RayCluster, error: Exception) -> None:
         """Sets every condition to Unknown after a bug outside the checks, since an old True may now be wrong."""
         verdicts = [Verdict.of(each, [internal_error("The cluster", error)]) for each in CONDITIONS]
         if last := self.evaluations.get(cluster.uid):
@@ -161,9 +161,9 @@ class Evaluator:
         return Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
 
     def _spec_findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
-        reviewer = self._reviewers.setdefault(cluster.uid, Reviewer(self._store, self._options.default_annotations))
+        cache = self._spec_caches.setdefault(cluster.uid, SpecCache(self._store, self._options.default_annotations))
         try:
-            return reviewer.findings(cluster)
+            return cache.findings(cluster)
         except Exception as error:
             self._on_error(cluster, SPEC, error)
             return (internal_error(SPEC, error),)
@@ -177,7 +177,7 @@ class Evaluator:
             now=now,
             pods=pods,
             reports={pod.id: store.reports[pod.id] for pod in pods if pod.id in store.reports},
-            departed=store.departed(cluster.uid, now),
+            dead_pods=store.dead_pods(cluster.uid, now),
             services=store.services(cluster.uid),
             network_policies=store.network_policies.of(cluster.namespace),
             template_images=cluster.template_images,

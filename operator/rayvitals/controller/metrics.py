@@ -7,7 +7,7 @@ from typing import NamedTuple
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from rayvitals.checks.common.check import Reading
+from rayvitals.checks.common.check import MetricValue
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.registry import CHECKS
@@ -38,9 +38,9 @@ PROBES = Family(
     "probes", "How many started pods have a probe that is reporting, starting, silent or absent.", ("state",)
 )
 HEAD = Family("has_head", "1 if the cluster has a head pod. Absent while it is suspended, or runs elsewhere.")
-FIGURES = {figure: Family(figure.name, figure.meaning, figure.labels) for check in CHECKS for figure in check.figures}
-POD_FIGURES = {figure: family.for_pods() for figure, family in FIGURES.items()}
-FAMILIES = (CONDITION, FINDINGS, EVALUATED, HEAD, PROBES, *FIGURES.values(), *POD_FIGURES.values())
+CHECK_FAMILIES = {spec: Family(spec.name, spec.meaning, spec.labels) for check in CHECKS for spec in check.metrics}
+POD_FAMILIES = {metric: family.for_pods() for metric, family in CHECK_FAMILIES.items()}
+FAMILIES = (CONDITION, FINDINGS, EVALUATED, HEAD, PROBES, *CHECK_FAMILIES.values(), *POD_FAMILIES.values())
 
 Sample = tuple[Family, tuple[str, ...], float]
 
@@ -58,11 +58,11 @@ class ClusterMetrics(Collector):
         # Keyed by name: after a missed deletion, two clusters can have the same name until the next list.
         latest = {(each.cluster.namespace, each.cluster.name): each for each in list(self._evaluations.values())}
         for cluster, evaluation in sorted(latest.items()):
-            for family, labels, value in (*_verdicts(evaluation), *self._figures(evaluation)):
+            for family, labels, value in (*_verdicts(evaluation), *self._measurements(evaluation)):
                 metrics[family].add_metric((*cluster, *labels), value)
         return iter(metrics.values())
 
-    def _figures(self, evaluation: Evaluation) -> Iterator[Sample]:
+    def _measurements(self, evaluation: Evaluation) -> Iterator[Sample]:
         state = evaluation.state
         if state.paused or state.suspended:
             return
@@ -70,11 +70,11 @@ class ClusterMetrics(Collector):
         yield from ((PROBES, (name,), counts[name]) for name in ("reporting", "starting", "silent", "absent"))
         everyone = []
         for member, report in state.reporting:
-            own = _worst(_readings(state, member, report))
+            own = _worst(_metric_values(state, member, report))
             everyone += own
             if self._per_pod:
-                yield from ((POD_FIGURES[each.figure], (member.name, *each.labels), each.value) for each in own)
-        yield from ((FIGURES[each.figure], each.labels, each.value) for each in _worst(everyone))
+                yield from ((POD_FAMILIES[each.metric], (member.name, *each.labels), each.value) for each in own)
+        yield from ((CHECK_FAMILIES[each.metric], each.labels, each.value) for each in _worst(everyone))
 
 
 def _verdicts(evaluation: Evaluation) -> Iterator[Sample]:
@@ -97,16 +97,14 @@ def _probe_state(state: ClusterState, member: Member) -> str:
     return "starting" if state.is_in_grace(member, FIRST_REPORT) else "silent"
 
 
-def _readings(state: ClusterState, member: Member, report: Report) -> Iterator[Reading]:
+def _metric_values(state: ClusterState, member: Member, report: Report) -> Iterator[MetricValue]:
     for check in CHECKS:
         try:
-            yield from check.readings(state, member, report) if check.readings else ()
+            yield from check.metric_values(state, member, report) if check.metric_values else ()
         except Exception:  # a bug in one gauge must not fail the scrape, on which every alert depends
             telemetry.EVALUATION_ERRORS.inc()
 
 
-def _worst(readings: Iterable[Reading]) -> list[Reading]:
-    series = group_by(readings, lambda each: (each.figure, each.labels))
-    return [
-        Reading(figure, figure.worst(each.value for each in same), labels) for (figure, labels), same in series.items()
-    ]
+def _worst(metric_values: Iterable[MetricValue]) -> list[MetricValue]:
+    series = group_by(metric_values, lambda each: (each.metric, each.labels))
+    return [MetricValue(spec, spec.worst(v.value for v in same), labels) for (spec, labels), same in series.items()]

@@ -1,9 +1,9 @@
 """When to judge each cluster next. Pure, given the time."""
 
 # Bounds on the interval. It is short after a change, when a confirmation or grace period may end at any moment.
-SHORTEST, LONGEST = 1.0, 10.0
-SHARE_OF_QUIET = 0.1
-MOST_OF_THE_TIME = 0.25  # the share of CPU time for changing clusters, however large or many
+MIN_INTERVAL, MAX_INTERVAL = 1.0, 10.0
+INTERVAL_PER_IDLE_SECOND = 0.1
+CPU_BUDGET = 0.25  # the share of CPU time for changing clusters, however large or many
 
 
 class Pacer:
@@ -19,13 +19,13 @@ class Pacer:
 
     def note_evaluation(self, uid: str, started: float, cost: float) -> None:
         """`cost` is in seconds of CPU."""
-        interval = min(max(SHORTEST, SHARE_OF_QUIET * (started - self._changed_at[uid])), LONGEST)
-        if interval < LONGEST:
+        interval = min(max(MIN_INTERVAL, INTERVAL_PER_IDLE_SECOND * (started - self._changed_at[uid])), MAX_INTERVAL)
+        if interval < MAX_INTERVAL:
             self._costs[uid] = cost
         else:
             self._costs.pop(uid, None)
-        crowding = min(sum(self._costs.values()) / MOST_OF_THE_TIME, LONGEST)
-        self._not_before[uid] = started + max(cost / MOST_OF_THE_TIME, crowding)
+        crowding = min(sum(self._costs.values()) / CPU_BUDGET, MAX_INTERVAL)
+        self._not_before[uid] = started + max(cost / CPU_BUDGET, crowding)
         self._due[uid] = max(self._not_before[uid], started + interval)
 
     def due(self, now: float) -> list[str]:

@@ -25,7 +25,7 @@ class StatusWriter:
     def __init__(self, kube: Kube, store: Store) -> None:
         self._kube = kube
         self._store = store
-        self._turns = asyncio.Semaphore(PARALLEL_WRITES)
+        self._semaphore = asyncio.Semaphore(PARALLEL_WRITES)
         self._writing: dict[str, asyncio.Task[None]] = {}
         telemetry.start_at_zero(telemetry.WRITE_ERRORS, [("status",), ("event",), ("configmap",)])
 
@@ -42,9 +42,9 @@ class StatusWriter:
 
     async def _write(self, cluster: RayCluster, verdicts: list[Verdict], wanted: list[Json], now: float) -> None:
         try:
-            async with self._turns:
+            async with self._semaphore:
                 if await self._apply(cluster, wanted):
-                    await self._announce(cluster, verdicts, now)
+                    await self._post_events(cluster, verdicts, now)
         except NotFound:
             self._store.remove(cluster.uid)
         except ApiError as error:
@@ -76,7 +76,7 @@ class StatusWriter:
             self._store.put(resources.RAY_CLUSTERS, fresh, time.time())
         return is_written
 
-    async def _announce(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
+    async def _post_events(self, cluster: RayCluster, verdicts: list[Verdict], now: float) -> None:
         for verdict in conditions.transitions(cluster, verdicts):
             fields = {
                 "cluster": str(cluster),

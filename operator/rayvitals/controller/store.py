@@ -4,13 +4,13 @@ import dataclasses
 from collections import deque
 from typing import Generic, TypeVar
 
-from rayvitals.checks.common.state import Departed, Received
+from rayvitals.checks.common.state import DeadPod, Received
 from rayvitals.controller.clocks import PodClock
 from rayvitals.kube import resources
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
-from rayvitals.model.timing import DEATH_MEMORY, REPORT_LIFETIME
+from rayvitals.model.timing import DEAD_POD_RETENTION, REPORT_LIFETIME
 from rayvitals.objects import clusters, netpolicy, pods, raypod
 from rayvitals.objects.clusters import HeadService, RayCluster
 from rayvitals.objects.netpolicy import NetworkPolicy
@@ -19,10 +19,10 @@ from rayvitals.protocol.report import Report
 
 Item = TypeVar("Item")
 
-MAX_DEPARTED = 50  # for each cluster: a crash loop makes dead pods without end
+MAX_DEAD_PODS = 50  # for each cluster: a crash loop makes dead pods without end
 
 
-class Owned(Generic[Item]):
+class OwnerIndex(Generic[Item]):
     """Objects indexed by uid, and by their owner's uid or their namespace."""
 
     def __init__(self) -> None:
@@ -54,11 +54,11 @@ class Store:
 
     def __init__(self) -> None:
         self.clusters: dict[str, RayCluster] = {}
-        self.pods: Owned[Member] = Owned()
-        self.network_policies: Owned[NetworkPolicy] = Owned()  # by namespace
-        self.claims: Owned[tuple[str, tuple[str, ...]]] = Owned()  # by namespace: the name and the access modes
-        self._services: Owned[tuple[str, HeadService]] = Owned()
-        self._ready_slices: Owned[bool] = Owned()  # by Service
+        self.pods: OwnerIndex[Member] = OwnerIndex()
+        self.network_policies: OwnerIndex[NetworkPolicy] = OwnerIndex()  # by namespace
+        self.claims: OwnerIndex[tuple[str, tuple[str, ...]]] = OwnerIndex()  # (name, access modes), by namespace
+        self._services: OwnerIndex[tuple[str, HeadService]] = OwnerIndex()
+        self._ready_slices: OwnerIndex[bool] = OwnerIndex()  # by Service
         self.reports: dict[str, Received] = {}
         self._last_live: dict[str, Report] = {}
         self._clocks: dict[str, PodClock] = {}
@@ -66,7 +66,7 @@ class Store:
         self.changed: set[str] = set()  # the clusters to judge at once, without waiting for their turn
         self._namespace_labels: dict[str, tuple[str, str]] = {}  # the uid, and the inject label
         self._namespace_names: dict[str, str] = {}
-        self._departed: dict[str, deque[Departed]] = {}
+        self._dead_pods: dict[str, deque[DeadPod]] = {}
 
     def put(
         self, resource: Resource, item: Json, now: float, *, api_behind: float = 0.0, is_live: bool = False
@@ -96,7 +96,7 @@ class Store:
     def remove(self, uid: str) -> None:
         """Removes an object of any kind, since a uid is unique across kinds."""
         if self.clusters.pop(uid, None):
-            self._departed.pop(uid, None)
+            self._dead_pods.pop(uid, None)
             self.changed.add(uid)
         for by_uid in (self.reports, self._last_live, self._clocks, self.owner_annotations):
             by_uid.pop(uid, None)
@@ -131,9 +131,9 @@ class Store:
     def inject_label(self, namespace: str) -> str | None:
         return self._namespace_labels[namespace][1] if namespace in self._namespace_labels else None
 
-    def departed(self, cluster_uid: str, now: float) -> tuple[Departed, ...]:
-        remembered = self._departed.get(cluster_uid, deque())
-        while remembered and not DEATH_MEMORY.recalls(now - remembered[0].at):
+    def dead_pods(self, cluster_uid: str, now: float) -> tuple[DeadPod, ...]:
+        remembered = self._dead_pods.get(cluster_uid, deque())
+        while remembered and not DEAD_POD_RETENTION.covers(now - remembered[0].at):
             remembered.popleft()
         return tuple(remembered)
 
@@ -151,17 +151,17 @@ class Store:
             self.remove(pod["metadata"]["uid"])
             return
         clock = self._clocks.setdefault(pod["metadata"]["uid"], PodClock(api_behind))
-        member = clock.localise(pods.member(pod), pod, now, is_live=is_live)
+        member = clock.to_local_time(pods.member(pod), pod, now, is_live=is_live)
         before = self.pods.get(member.id)
         # A pod that was deleted also ends as Failed, but nothing was wrong with it.
         if member.dead and before and not (before.dead or before.terminating) and cluster["uid"] in self.clusters:
-            remembered = self._departed.setdefault(cluster["uid"], deque(maxlen=MAX_DEPARTED))
-            remembered.append(Departed(member, self._last_live.get(member.id), now))
+            remembered = self._dead_pods.setdefault(cluster["uid"], deque(maxlen=MAX_DEAD_PODS))
+            remembered.append(DeadPod(member, self._last_live.get(member.id), now))
         elif member.dead and member != before:  # why it died can come in a later update
-            remembered = self._departed.get(cluster["uid"], deque())
-            for index, gone in enumerate(list(remembered)):
-                if gone.member.id == member.id:
-                    remembered[index] = gone._replace(member=member)
+            remembered = self._dead_pods.get(cluster["uid"], deque())
+            for index, dead in enumerate(list(remembered)):
+                if dead.member.id == member.id:
+                    remembered[index] = dead._replace(member=member)
         if member != before:
             self.pods.put(cluster["uid"], member.id, member)
             self.changed.add(cluster["uid"])

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 logging.getLogger("kopf._core.reactor.running").addFilter(lambda record: "OS signals" not in str(record.msg))
 
 
-def _soften(record: logging.LogRecord) -> bool:
+def _downgrade_retries(record: logging.LogRecord) -> bool:
     """Logs a request that kopf will retry as a warning, because an error in our log should mean a bug."""
     if record.levelno == logging.ERROR and str(record.msg).startswith("Request attempt"):
         record.levelno, record.levelname = logging.WARNING, "WARNING"
@@ -35,7 +35,7 @@ def _soften(record: logging.LogRecord) -> bool:
 
 
 for _name in ("kopf._cogs.clients.watching", "kopf._core.reactor.observation"):
-    logging.getLogger(_name).addFilter(_soften)
+    logging.getLogger(_name).addFilter(_downgrade_retries)
 
 RESTART_PAUSE = 2.0
 

@@ -150,14 +150,14 @@ class Kube:
         if response.status == HTTPStatus.UNAUTHORIZED:  # the token may have been replaced: the next try has the new one
             await self._log_in()
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-            raise _ERRORS.get(response.status, ApiError)(f"{method} {path}: {response.status} {_complaint(payload)}")
+            raise _ERRORS.get(response.status, ApiError)(f"{method} {path}: {response.status} {_message(payload)}")
         try:
             return json.loads(payload), response.response.headers.getall("Warning", [])
         except ValueError:
             raise Unreachable(f"{method} {path}: what answered is no Kubernetes API server") from None
 
 
-def _complaint(payload: bytes) -> str:
+def _message(payload: bytes) -> str:
     try:
         return str(json.loads(payload)["message"])
     except (ValueError, KeyError, TypeError):

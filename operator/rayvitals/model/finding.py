@@ -52,7 +52,7 @@ class Finding(Frozen):
     def as_warning(self) -> Self:
         return self.model_copy(update={"severity": Severity.WARNING})
 
-    def in_retrospect(self) -> Self:
+    def for_dead_pod(self) -> Self:
         """Turns this into a warning about a pod that has since died."""
         return self.model_copy(update={"severity": Severity.WARNING, "detail": f"Before the pod died: {self.detail}"})
 

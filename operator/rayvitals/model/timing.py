@@ -1,7 +1,7 @@
 """The timing model. A check gives its durations as one of these four kinds, and has no mechanism of its own.
 
 All are in seconds, and none is measured between two machines' clocks. A probe says how long a fact has held by its own
-clock, a report is dated by its arrival, and Kubernetes' timestamps pass through `localise`.
+clock, a report is dated by its arrival, and Kubernetes' timestamps pass through `to_local_time`.
 """
 
 from collections.abc import Collection, Mapping
@@ -42,12 +42,12 @@ class Staleness:
 
 
 @dataclass(frozen=True)
-class Memory:
+class Retention:
     """How long a fault is still reported after it has ended."""
 
     seconds: float
 
-    def recalls(self, ago: float) -> bool:
+    def covers(self, ago: float) -> bool:
         return ago < self.seconds
 
 
@@ -58,7 +58,7 @@ FIRST_REPORT = Grace(REPORT_LIFETIME.seconds)
 SETTLING = Grace(45)
 # For Ray to come up. Init containers and `pip install` run first.
 RAY_START = Grace(300)
-DEATH_MEMORY = Memory(15 * 60)
+DEAD_POD_RETENTION = Retention(15 * 60)
 
 
 class Debounce(Generic[Value]):
@@ -77,7 +77,7 @@ class Debounce(Generic[Value]):
         return self.value
 
 
-def localise(
+def to_local_time(
     stamps: Collection[float], known: Mapping[float, float], now: float, behind: float | None
 ) -> dict[float, float]:
     """Maps one machine's timestamps to times on our clock. Each is mapped once, so `known` ones keep their time.

@@ -47,7 +47,7 @@ class Exit(NamedTuple):
 
 
 # Causes by exit code and log text. The first match wins: after a process dies, the tail is that process's log.
-_SIGNS = tuple(
+_LOG_PATTERNS = tuple(
     (cause, code, re.compile(pattern))
     for cause, code, pattern in (
         (Cause.GCS_DIED, 1, r"END gcs_server\.\w+ tail|gcs_server\S* \[exit code="),
@@ -108,4 +108,5 @@ def _cause(container: Container, lasted: float, *, is_ray: bool) -> Cause:
         returns = "ray start" in command and "--block" not in command
         return Cause.NO_BLOCK if returns and lasted < LONGEST_START else Cause.UNKNOWN
     log = end.get("message", "")
-    return next((cause for cause, code, sign in _SIGNS if code == end["exitCode"] and sign.search(log)), Cause.UNKNOWN)
+    causes = (cause for cause, code, pattern in _LOG_PATTERNS if code == end["exitCode"] and pattern.search(log))
+    return next(causes, Cause.UNKNOWN)

@@ -22,7 +22,7 @@ class ProbePool:
         self._caller: tuple[str, Any] | None = None
         self._thread = ThreadPoolExecutor(1)
         self._calls: dict[str, Future[str]] = {}
-        self._heard: set[str] = set()
+        self._responsive: set[str] = set()
 
     def start(self, members: list[Member]) -> None:
         strategies = importlib.import_module("ray.util.scheduling_strategies")
@@ -46,22 +46,22 @@ class ProbePool:
         else:
             self._calls[member_id] = self._actors[member_id].exchange.remote(plan).future()
 
-    def answers(self, patience: float) -> Iterator[tuple[str, str | None, str]]:
+    def answers(self, timeout: float) -> Iterator[tuple[str, str | None, str]]:
         """Waits briefly, then yields (member id, report or None, error message) for each call that has ended."""
-        concurrent.futures.wait(self._calls.values(), patience)
+        concurrent.futures.wait(self._calls.values(), timeout)
         for member_id in [member_id for member_id, call in self._calls.items() if call.done()]:
             call = self._calls.pop(member_id)
             if error := call.exception():
-                self._heard.discard(member_id)
+                self._responsive.discard(member_id)
                 lines = [line for line in str(getattr(error, "cause", None) or error).splitlines() if line.strip()]
                 yield member_id, None, text.one_line(lines[-1] if lines else type(error).__name__, 200).rstrip(".")
             else:
-                self._heard.add(member_id)
+                self._responsive.add(member_id)
                 yield member_id, call.result(), ""
 
     def close(self) -> None:
         try:
-            stopping = [self._actors[each].stop.remote().future() for each in self._heard & self._actors.keys()]
+            stopping = [self._actors[each].stop.remote().future() for each in self._responsive & self._actors.keys()]
             if self._caller:
                 stopping.append(self._thread.submit(self._caller[1].stop))
             concurrent.futures.wait(stopping, STOP_TIMEOUT)
@@ -113,8 +113,8 @@ def probe_actor_class() -> Any:
                 self._probe.stdin.flush()
             if report := self._probe.stdout.readline():
                 return report
-            last_words = self._probe.stderr.read().strip().rpartition("\n")[2]
-            raise OSError(f"the probe ended: {last_words or 'it was killed'}")
+            last_line = self._probe.stderr.read().strip().rpartition("\n")[2]
+            raise OSError(f"the probe ended: {last_line or 'it was killed'}")
 
         def stop(self) -> None:
             """Returns once the probe has tidied up."""

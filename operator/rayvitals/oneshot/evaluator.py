@@ -80,10 +80,10 @@ class Evaluator:
         is_early = OBSERVING.covers(now - self._last_arrival)
         found = {verdict.condition: {each.reason for each in verdict.findings} for verdict in self.verdicts(now)}
         pending = (reasons.CONFIRMING, reasons.NOT_OBSERVED) if is_early else (reasons.CONFIRMING,)
-        heard = [(report, self._plans[id_]) for id_, (report, _) in self._reports.items()]
+        progress = [(report, self._plans[id_]) for id_, (report, _) in self._reports.items()]
         return sorted(
             check.condition
             for check in CHECKS
             if found.get(check.condition, set()).intersection((*pending, *check.pending))
-            or (check.is_busy and any(check.is_busy(report, plan, is_early) for report, plan in heard))
+            or (check.is_busy and any(check.is_busy(report, plan, is_early) for report, plan in progress))
         )

@@ -48,10 +48,12 @@ def policy_of(given: Mapping[str, object]) -> Policy:
     return Policy.from_annotations(annotations)
 
 
-def run(address: str | None, wanted: Policy, timeout: float, tell: Callable[[str], None] = lambda _: None) -> Outcome:
+def run(
+    address: str | None, wanted: Policy, timeout: float, on_progress: Callable[[str], None] = lambda _: None
+) -> Outcome:
     """Runs the checks once. `on_progress` is called with what the run is waiting for."""
-    give_up = time.monotonic() + timeout
-    tell("connecting")
+    deadline = time.monotonic() + timeout
+    on_progress("connecting")
     with connection.connected(address, timeout) as ray, contextlib.closing(ProbePool(ray)) as pool:
         started, members = time.monotonic(), nodes.members(ray.nodes())
         if not any(member.is_head for member in members):
@@ -59,10 +61,10 @@ def run(address: str | None, wanted: Policy, timeout: float, tell: Callable[[str
         evaluator = Evaluator([*members, nodes.caller()], wanted, _own_packages())
         pool.start(list(evaluator.members.values()))
         quiet, checking = 0, f"checking {len(members)} node{'s' * (len(members) > 1)}"
-        while quiet < QUIET_STEPS and time.monotonic() < give_up:
+        while quiet < QUIET_STEPS and time.monotonic() < deadline:
             waits = _step(evaluator, pool)
             quiet = 0 if waits else quiet + 1
-            tell(checking + (f": waiting for {text.few(waits)}" if waits else ""))
+            on_progress(checking + (f": waiting for {text.few(waits)}" if waits else ""))
         now = time.time()
         return Outcome(evaluator.verdicts(now), evaluator.state(now), time.monotonic() - started)
 

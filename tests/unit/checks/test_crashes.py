@@ -1,7 +1,7 @@
 import pytest
 
 from harness.builders import NOW, Cluster
-from rayvitals.checks.common.state import Departed
+from rayvitals.checks.common.state import DeadPod
 from rayvitals.model.conditions import Status
 from support import specs
 from support.pod_histories import (
@@ -210,6 +210,6 @@ def test_pods_that_fail_before_ray_s_container(reason):
         resource = pod(init=container(ended(3, at=age - 5)), probe=killed, age=age, phase="Failed")
         if reason == "PodRejected":
             resource["status"] = {"phase": "Failed", "reason": "UnexpectedAdmissionError"}
-        cluster.departed.append(Departed(member(resource, f"dead{age}"), None, NOW - age + 6))
+        cluster.dead_pods.append(DeadPod(member(resource, f"dead{age}"), None, NOW - age + 6))
     assert outcome(cluster)[:2] == ("False", reason)
     assert "rayvitals-probe" not in cluster.message(PROCESSES)

@@ -40,7 +40,7 @@ async def test_a_burst_of_new_tokens_takes_turns():
 
 
 async def test_only_those_that_still_wait_for_a_turn_are_sent_away(monkeypatch):
-    monkeypatch.setattr(authentication, "PATIENCE", 0)
+    monkeypatch.setattr(authentication, "QUEUE_TIMEOUT", 0)
     api = SlowApi()
     asking = ask_all_at_once(api)
     late = await asyncio.gather(*asking[PARALLEL_REVIEWS:], return_exceptions=True)

@@ -70,7 +70,7 @@ def test_a_planner_that_raises_costs_only_its_own_part_of_the_plan(break_check):
 def test_a_gauge_that_raises_costs_only_its_own_series(break_check):
     state = Cluster().state()
     evaluation = evaluator.Evaluation(clusters.ray_cluster(specs.ray_cluster()), verdicts.judge_cluster(state), state)
-    break_check("readings", "DNSResolvable")
+    break_check("metric_values", "DNSResolvable")
     exported = {
         each.name for each in metrics.ClusterMetrics({"uid": evaluation}, per_pod=False).collect() if each.samples
     }
@@ -92,7 +92,7 @@ class Controller:
 
     def judge(self):
         self.evaluator._pacer.note_change("cluster", time.monotonic())
-        self.evaluator._take_turn("cluster")
+        self.evaluator._reconcile("cluster")
         return self.written
 
 

@@ -29,8 +29,8 @@ def test_a_dead_pod_is_remembered_with_its_last_report_for_fifteen_minutes():
     store = store_with_pod()
     store.put(resources.PODS, {**specs.worker_pod(), "status": {"phase": "Failed"}}, now=100)
     store.remove("pod")
-    assert [gone.report for gone in store.departed("cluster", now=999.9)] == [REPORT]
-    assert store.departed("cluster", now=1000) == ()
+    assert [gone.report for gone in store.dead_pods("cluster", now=999.9)] == [REPORT]
+    assert store.dead_pods("cluster", now=1000) == ()
     assert (store.reports, store.pods.of("cluster")) == ({}, ())
 
 
@@ -39,7 +39,7 @@ def test_a_pod_that_was_asked_to_leave_is_not_remembered():
     pod["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     store.put(resources.PODS, pod, now=1)
     store.put(resources.PODS, {**pod, "status": {"phase": "Failed"}}, now=2)
-    assert store.departed("cluster", now=3) == ()
+    assert store.dead_pods("cluster", now=3) == ()
 
 
 def test_the_late_deletion_of_a_namespace_does_not_unlabel_its_namesake():
@@ -58,4 +58,4 @@ def test_a_dead_pod_is_remembered_as_it_was_last_seen_live():
     from_the_image = REPORT[INVENTORY].model_copy(update={"view": "image"})
     store.receive("pod", changed(REPORT, inventory=from_the_image, scratch=None), now=1)
     store.put(resources.PODS, {**specs.worker_pod(), "status": {"phase": "Failed"}}, now=2)
-    assert [gone.report for gone in store.departed("cluster", now=3)] == [REPORT]
+    assert [gone.report for gone in store.dead_pods("cluster", now=3)] == [REPORT]

@@ -86,7 +86,7 @@ def test_what_a_user_other_than_root_may_do(mode, path, action, outcome):
 
 def test_a_hung_path_is_named_and_blocks_neither_the_round_nor_the_others(roots, tmp_path, monkeypatch):
     monkeypatch.setattr(schedule, "FILE_DEADLINE", 1.0)
-    monkeypatch.setattr(schedule, "PATIENCE", 0.0)
+    monkeypatch.setattr(schedule, "RESULT_WAIT", 0.0)
     probes = DataProbes({"data-paths": "/mnt/slow, /mnt"}, *roots("a"))
     handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
     try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayvitals.checks.data.sections import Posted, Task
+from rayvitals.checks.data.sections import Task, WrittenMarker
 from rayvitals_probe.checks.data import markers, tracker
 from rayvitals_probe.checks.data.tracker import Context, Tracker
 
@@ -71,7 +71,7 @@ def test_with_no_controller_it_withdraws_its_marker_and_its_answer_lapses():
 @pytest.mark.parametrize(("cached", "patience"), [(False, 5), (True, tracker.CACHE_LIFETIME)])
 def test_a_marker_is_unseen_only_once_a_cache_would_have_let_go(cached, patience):
     marker = markers.new_name()
-    tracked = tracking("/mnt", shared=True, find=[Posted(writer="head", marker=marker)])
+    tracked = tracking("/mnt", shared=True, find=[WrittenMarker(writer="head", marker=marker)])
     missed = OK | {"gone": True, "cached": cached, "found": {marker: False}}
     run(tracked, missed, 0, int(patience))
     assert tracked.result(patience)["sightings"] == []

@@ -238,7 +238,7 @@ def test_a_second_walk_reads_only_what_changed_even_if_its_size_and_time_did_not
     def walk(memory):
         hasher = fingerprints.Fingerprinter(Root(str(tmp_path)), mounts, memory, lambda: None)
         facts = hasher.of(Tree("declared", "/", "/"), fingerprints.Listing((), 0))
-        return facts["parts"][0]["digest"], list(map(bytes, hasher.memory))
+        return facts["parts"][0]["digest"], list(map(bytes, hasher.cache))
 
     def rewrite():
         make(tmp_path, {"b.py": "v2"})

@@ -120,7 +120,7 @@ def test_a_raylet_gives_away_its_interpreter_and_temp_directory_but_no_secret(tm
 
 
 def test_work_that_hangs_or_dies_takes_only_its_child():
-    isolator = Isolator(deadline=1)
+    isolator = Isolator(timeout=1)
     with pytest.raises(NoResult, match="hung"):
         isolator.run("hangs", signal.pause)
     with pytest.raises(NoResult, match="failed"):

@@ -43,7 +43,7 @@ def describe(state: ClusterState, disagreement: Disagreement) -> Finding:
     clauses = [f"on {few(checkout.member.name for checkout in version)}, {files}" for version, files in described]
     if not clauses:
         is_new = not UNLISTED.is_met(min(version[0].tree.lasted for version in (reference, *others)))
-        if is_new and not any(state.was_told(reason, name) for name in culprits):
+        if is_new and not any(state.was_reported(reason, name) for name in culprits):
             return Finding.of(CONFIRMING)
     if unnamed := set(culprits) - {checkout.member.name for version, _ in described for checkout in version}:
         clauses.append(f"on {few(unnamed)}, {'other ' * bool(clauses)}files differ")

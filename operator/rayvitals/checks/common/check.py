@@ -16,7 +16,7 @@ from rayvitals.protocol.report import Report, Section
 PlanPart = Callable[[Member, Report], Json]
 
 
-class Figure(NamedTuple):
+class MetricSpec(NamedTuple):
     """A Prometheus gauge, for a number that changes too often to go in a condition's message."""
 
     name: str  # without the prefix rayvitals_
@@ -25,8 +25,8 @@ class Figure(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-class Reading(NamedTuple):
-    figure: Figure
+class MetricValue(NamedTuple):
+    metric: MetricSpec
     value: float
     labels: tuple[str, ...] = ()
 
@@ -46,8 +46,8 @@ class Check:
     needs_live_view: bool = False
     # While the condition stays False, how long a new message must last before it replaces the old one.
     debounce: Confirmation | None = None
-    figures: tuple[Figure, ...] = ()
-    readings: Callable[[ClusterState, Member, Report], Iterable[Reading]] | None = None
+    metrics: tuple[MetricSpec, ...] = ()
+    metric_values: Callable[[ClusterState, Member, Report], Iterable[MetricValue]] | None = None
 
     # The rest is for `rayvitals check`.
     # Whether to compare the calling process with the nodes. If unset, the caller gets no part of this check's plan.

@@ -21,7 +21,7 @@ class Received(NamedTuple):
     at: float
 
 
-class Departed(NamedTuple):
+class DeadPod(NamedTuple):
     """A pod that died or was evicted, with its last report."""
 
     member: Member
@@ -34,7 +34,7 @@ class ClusterState:
     now: float
     pods: tuple[Member, ...]
     reports: Mapping[str, Received]
-    departed: tuple[Departed, ...] = ()
+    dead_pods: tuple[DeadPod, ...] = ()
     services: tuple[HeadService, ...] = ()
     network_policies: tuple[NetworkPolicy, ...] = ()
     template_images: Mapping[str, str] = field(default_factory=dict)  # by group
@@ -94,7 +94,7 @@ class ClusterState:
         was_running = member.sidecar and member.started_at is not None and member.started_at < self.listening_since
         return not was_running or REPORT_LIFETIME.has_expired(self.now - self.listening_since)
 
-    def was_told(self, reason: Reason, name: str) -> bool:
+    def was_reported(self, reason: Reason, name: str) -> bool:
         """Whether the last evaluation reported this reason for this pod. It is used for hysteresis."""
         return (reason.name, name) in self.last_faults
 

@@ -20,7 +20,7 @@ Key = TypeVar("Key", bound=Hashable)
 Fault = tuple[Reason, str]
 
 
-def placed(member: Member) -> str:
+def name_with_node(member: Member) -> str:
     return member.name if member.name.partition("/")[0] == member.node else f"{member.name} (node {member.node})"
 
 

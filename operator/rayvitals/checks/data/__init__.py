@@ -23,8 +23,9 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     if not declared:
         yield Finding.of(NOT_CONFIGURED)
         return
-    heard = {member.id for member, _ in state.observed(DATA)}
-    yield from unobserved.explain(state, (each for each in state.members.values() if each.id not in heard), "the data")
+    reporting = {member.id for member, _ in state.observed(DATA)}
+    unseen = [member for member in state.members.values() if member.id not in reporting]
+    yield from unobserved.explain(state, unseen, "the data")
     findings = [finding for location in declared for finding in _of_location(state, location)]
     yield from sorted(findings, key=lambda finding: finding.reason == reasons.DATA_PENDING)  # least informative last
     yield Finding.of(reasons.DATA_ACCESSIBLE)
@@ -121,7 +122,7 @@ def _judge_sharing(state: ClusterState, location: Location, working: list[PodRes
         readers = {member.id for member, _ in working} - starting - {best.writer.id, other.writer.id}
         # Until a third pod has looked for both, either writer may yet turn out to be the only one apart.
         is_sure = all(each.blind and (not readers or readers & each.blind.keys()) for each in markers)
-        if not is_sure and not (best.blind and state.was_told(reasons.NOT_SHARED, best.writer.name)):
+        if not is_sure and not (best.blind and state.was_reported(reasons.NOT_SHARED, best.writer.name)):
             return Conclusion(None, set())
         return _not_shared(location, best, also_blamed=[best.writer.name])
     if best.blind:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.data.sections import DATA, DataPlan, Posted, Result, Task
+from rayvitals.checks.data.sections import DATA, DataPlan, Result, Task, WrittenMarker
 from rayvitals.model import locations
 from rayvitals.model.base import Json
 from rayvitals.model.locations import Location
@@ -72,8 +72,8 @@ class DataPlanner:
         state, epoch = self._state, int(self._state.now // EPOCH)
         working = [each for each in results_for(state, location) if each.result.outcome == "ok"]
         writers = writers_among(working)
-        posted = tuple(Posted(writer=member.id, marker=result.marker) for member, result in writers if result.marker)
-        task = Task(id=location.id, location=location.written, shared=True, epoch=epoch, find=posted)
+        markers = tuple(WrittenMarker(writer=pod.id, marker=result.marker) for pod, result in writers if result.marker)
+        task = Task(id=location.id, location=location.written, shared=True, epoch=epoch, find=markers)
         # A pod that has yet to report, as after a controller restart, may be the one that missed a marker.
         is_anyone_silent = any(member.sidecar and not state.report_of(member) for member in state.members.values())
         own = {}
@@ -82,7 +82,7 @@ class DataPlanner:
             disputed = any(each and not each.seen and each.marker == written.marker for each in sightings)
             disputed |= written.vouched and is_anyone_silent
             keep = disputed or not all(each and each.seen and each.epoch == epoch for each in sightings)
-            find = tuple(each for each in posted if each.writer != writer.id)
+            find = tuple(each for each in markers if each.writer != writer.id)
             part = {"may_list": True, "keep": keep, "disputed": disputed, "find": find}
             own[writer.id] = task.model_copy(update=part)
         return _Roles(task, own)

@@ -12,12 +12,12 @@ from rayvitals.protocol.report import Section
 Marker = Annotated[str, StringConstraints(pattern=r"^\.rayvitals-marker-[0-9a-f]{32}$")]
 
 
-class Posted(Frozen):
+class WrittenMarker(Frozen):
     writer: Word  # a pod's id
     marker: Marker
 
 
-class Sighting(Posted):
+class Sighting(WrittenMarker):
     seen: bool  # False only after a negative-lookup cache would have expired
     epoch: Amount
 
@@ -55,7 +55,7 @@ class Task(Frozen):
     epoch: int = 0
     keep: bool = False  # leave a marker for the others
     disputed: bool = False  # a reader has missed this pod's marker
-    find: tuple[Posted, ...] = ()
+    find: tuple[WrittenMarker, ...] = ()
 
 
 class DataPlan(Frozen):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rayvitals.checks.common import wording
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.network import reasons
-from rayvitals.checks.network.evidence import Dial, Evidence
-from rayvitals.checks.network.localise import Extent, Fault, Scope, localise
+from rayvitals.checks.network.connections import Connection, Connections
+from rayvitals.checks.network.scopes import Extent, Fault, Scope, find_faults
 from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
@@ -38,52 +38,55 @@ PORT_CLASSES = {
 }
 
 
-def findings(state: ClusterState, evidence: Evidence, failed: list[Dial]) -> Iterator[Finding]:
+def findings(state: ClusterState, connections: Connections, failed: list[Connection]) -> Iterator[Finding]:
     by_symptom = wording.group_by(failed, _symptom)
-    blocked_pairs = {dial.pair for dial in by_symptom.get("blocked", ())}
-    only_gcs: list[Dial] = []
-    for symptom, dials in sorted(by_symptom.items()):
+    blocked_pairs = {conn.pair for conn in by_symptom.get("blocked", ())}
+    only_gcs: list[Connection] = []
+    for symptom, conns in sorted(by_symptom.items()):
         if symptom != "blocked":  # on a blocked path, anything else is the same fault
-            dials = [dial for dial in dials if dial.pair not in blocked_pairs]
-        kinds = {dial.edge.kind for dial in dials}
-        failing = {dial.pair for dial in dials}
-        working = {dial.pair for dial in evidence.working if dial.edge.kind in kinds and dial.source is not dial.peer}
-        for fault in localise(state.members, failing, working - evidence.troubled):
-            own = [dial for dial in dials if dial.pair in fault.pairs]
-            if symptom == "blocked" and all(dial.edge.kind == "gcs" for dial in own):
+            conns = [conn for conn in conns if conn.pair not in blocked_pairs]
+        kinds = {conn.edge.kind for conn in conns}
+        failing = {conn.pair for conn in conns}
+        same_kinds = (conn for conn in connections.working if conn.edge.kind in kinds)
+        working = {conn.pair for conn in same_kinds if conn.source is not conn.peer}
+        for fault in find_faults(state.members, failing, working - connections.failing_pairs):
+            own = [conn for conn in conns if conn.pair in fault.pairs]
+            if symptom == "blocked" and all(conn.edge.kind == "gcs" for conn in own):
                 only_gcs += own
             else:
-                yield _finding(state, evidence, symptom, fault, own)
+                yield _finding(state, connections, symptom, fault, own)
     if only_gcs:
         yield _gcs_blocked(state, only_gcs)
 
 
-def _symptom(dial: Dial) -> str:
-    if dial.edge.kind == "other-family":
-        return dial.edge.kind
-    return dial.edge.outcome if dial.edge.outcome in SYMPTOMS else "blocked"
+def _symptom(conn: Connection) -> str:
+    if conn.edge.kind == "other-family":
+        return conn.edge.kind
+    return conn.edge.outcome if conn.edge.outcome in SYMPTOMS else "blocked"
 
 
-def _gcs_blocked(state: ClusterState, dials: list[Dial]) -> Finding:
+def _gcs_blocked(state: ClusterState, conns: list[Connection]) -> Finding:
     """Only the GCS port is blocked, which keeps a worker in `wait-gcs-ready`."""
-    head, sources = dials[0].peer, [dial.source for dial in dials]
-    who = few(map(wording.placed, sources))
-    detail = f"{who} cannot connect to the GCS on port {head.ray.gcs_port} of {wording.placed(head)}"
+    head, sources = conns[0].peer, [conn.source for conn in conns]
+    who = few(map(wording.name_with_node, sources))
+    detail = f"{who} cannot connect to the GCS on port {head.ray.gcs_port} of {wording.name_with_node(head)}"
     detail += wording.policies(state, sources, [head])
     return Finding.of(reasons.HEAD_UNREACHABLE, detail, [source.name for source in sources])
 
 
-def _finding(state: ClusterState, evidence: Evidence, symptom: str, fault: Fault, dials: list[Dial]) -> Finding:
-    where, culprits = _place(state, fault.scope) if fault.scope else _scattered(dials)
+def _finding(
+    state: ClusterState, connections: Connections, symptom: str, fault: Fault, conns: list[Connection]
+) -> Finding:
+    where, culprits = _place(state, fault.scope) if fault.scope else _scattered(conns)
     reason: Reason = BLOCKED_REASONS[fault.scope.extent if fault.scope else Extent.LINK]
     if reason == reasons.POD_UNREACHABLE and not state.on_kubernetes:
         reason = reasons.NODE_UNREACHABLE
     if symptom in SYMPTOMS:
         reason, template = SYMPTOMS[symptom]
         return Finding.of(reason, template.format(where), culprits)
-    still_open = [dial for dial in evidence.working if dial.pair in fault.pairs and dial.edge.kind in PORT_CLASSES]
-    policies = wording.policies(state, (dial.source for dial in dials), (dial.peer for dial in dials))
-    return Finding.of(reason, f"Connections fail {where}, on {_ports(dials, still_open)}{policies}", culprits)
+    still_open = [conn for conn in connections.working if conn.pair in fault.pairs and conn.edge.kind in PORT_CLASSES]
+    policies = wording.policies(state, (conn.source for conn in conns), (conn.peer for conn in conns))
+    return Finding.of(reason, f"Connections fail {where}, on {_ports(conns, still_open)}{policies}", culprits)
 
 
 def _place(state: ClusterState, scope: Scope) -> tuple[str, list[str]]:
@@ -93,7 +96,7 @@ def _place(state: ClusterState, scope: Scope) -> tuple[str, list[str]]:
         pods = [state.members[subject] for subject in scope.subjects]
         if scope.direction == "both":
             pods.sort(key=lambda pod: pod.name)
-        names, labels = [pod.name for pod in pods], list(map(wording.placed, pods))
+        names, labels = [pod.name for pod in pods], list(map(wording.name_with_node, pods))
     else:
         names = list(scope.subjects)
         labels = [f"{'group' if scope.extent is Extent.GROUP else 'node'} {name}" for name in names]
@@ -104,19 +107,19 @@ def _place(state: ClusterState, scope: Scope) -> tuple[str, list[str]]:
     return ("between {} and {}" if scope.direction == "both" else "from {} to {}").format(*labels), names
 
 
-def _scattered(dials: list[Dial]) -> tuple[str, list[str]]:
-    links = {tuple(sorted((dial.source.name, dial.peer.name))) for dial in dials}
+def _scattered(conns: list[Connection]) -> tuple[str, list[str]]:
+    links = {tuple(sorted((conn.source.name, conn.peer.name))) for conn in conns}
     return f"between {few(map(' and '.join, links), separator='; ')}", [name for link in links for name in link]
 
 
-def _ports(failed: list[Dial], still_open: list[Dial]) -> str:
+def _ports(failed: list[Connection], still_open: list[Connection]) -> str:
     if not still_open:
         return "every port"
-    by_kind = wording.group_by(failed, lambda dial: dial.edge.kind)
+    by_kind = wording.group_by(failed, lambda conn: conn.edge.kind)
     classes = []
     for kind, words in PORT_CLASSES.items():
-        if kind == "worker" and kind in by_kind and any(dial.edge.kind == kind for dial in still_open):
-            classes.append(f"part of the worker range (port {few(str(dial.edge.port) for dial in by_kind[kind])})")
+        if kind == "worker" and kind in by_kind and any(conn.edge.kind == kind for conn in still_open):
+            classes.append(f"part of the worker range (port {few(str(conn.edge.port) for conn in by_kind[kind])})")
         elif kind in by_kind:
             classes.append(words)
     return " and ".join(filter(None, [", ".join(classes[:-1]), classes[-1]])) + " only"

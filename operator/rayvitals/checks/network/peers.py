@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.network import endpoints, paths, planner, pod_setup, reasons
-from rayvitals.checks.network.evidence import Dial, Evidence
+from rayvitals.checks.network.connections import Connection, Connections
 from rayvitals.checks.network.sections import EDGES, SETUP
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import NO_ENDPOINTS, NOT_OBSERVED
@@ -17,53 +17,55 @@ from rayvitals.objects.pods import Member
 def judge(state: ClusterState) -> Iterator[Finding]:
     # A pod's own set-up first: where it is wrong, failing connections are the consequence.
     yield from pod_setup.findings(state)
-    evidence = Evidence(state)
-    yield from _connections(state, evidence)
+    connections = Connections(state)
+    yield from _connection_findings(state, connections)
     yield from endpoints.findings(state, endpoints.OF_CONNECTING)
     yield from _gaps(state)
-    yield from evidence.deferred
+    yield from connections.deferred
     yield _all_is_well(state)
 
 
-def _connections(state: ClusterState, evidence: Evidence) -> Iterator[Finding]:
+def _connection_findings(state: ClusterState, connections: Connections) -> Iterator[Finding]:
     head = state.head
-    failed = evidence.failed
-    if head and _is_gcs_down(state, evidence, head):
+    failed = connections.failed
+    if head and _is_gcs_down(state, connections, head):
         detail = f"Nothing listens on port {head.ray.gcs_port} of {head.name}"
         yield Finding.of(reasons.GCS_NOT_LISTENING, detail, [head.name])
-        failed = [dial for dial in failed if not dial.edge.is_to_gcs]
+        failed = [conn for conn in failed if not conn.edge.is_to_gcs]
 
-    def is_inconclusive(dial: Dial) -> bool:
+    def is_inconclusive(conn: Connection) -> bool:
         # Where even the head's own pod gets a strange reply, the GCS may speak TLS that the spec does not show.
-        speaks_otherwise = dial.edge.protocol == "grpc" and evidence.outcome_on_head == "wrong-reply"
-        return dial.edge.outcome == "no-reply" or (dial.edge.outcome == "wrong-reply" and speaks_otherwise)
+        speaks_otherwise = conn.edge.protocol == "grpc" and connections.outcome_on_head == "wrong-reply"
+        return conn.edge.outcome == "no-reply" or (conn.edge.outcome == "wrong-reply" and speaks_otherwise)
 
-    unresponsive = sorted({dial.peer.name for dial in failed if is_inconclusive(dial)})
-    failed = [dial for dial in failed if not is_inconclusive(dial)]
-    yield from paths.findings(state, evidence, [dial for dial in failed if dial.edge.kind != "service"])
+    unresponsive = sorted({conn.peer.name for conn in failed if is_inconclusive(conn)})
+    failed = [conn for conn in failed if not is_inconclusive(conn)]
+    yield from paths.findings(state, connections, [conn for conn in failed if conn.edge.kind != "service"])
     if head:
-        yield from _service_findings(state, evidence, head, failed)
+        yield from _service_findings(state, connections, head, failed)
     if unresponsive:
         yield Finding.of(
             reasons.NO_REPLY, f"Connections to {few(unresponsive)} are accepted, but get no proper reply", unresponsive
         )
 
 
-def _is_gcs_down(state: ClusterState, evidence: Evidence, head: Member) -> bool:
-    if not any(dial.edge.kind == "gcs" for dial in evidence.failed):
+def _is_gcs_down(state: ClusterState, connections: Connections, head: Member) -> bool:
+    if not any(conn.edge.kind == "gcs" for conn in connections.failed):
         return False
-    if evidence.outcome_on_head:
-        return evidence.outcome_on_head == "refused"
+    if connections.outcome_on_head:
+        return connections.outcome_on_head == "refused"
     outcomes = {edge.outcome for _, edges in state.observed(EDGES) for edge in edges if edge.kind == "gcs"}
     return outcomes == {"refused"} or not head.ray_running
 
 
-def _service_findings(state: ClusterState, evidence: Evidence, head: Member, failed: list[Dial]) -> Iterator[Finding]:
+def _service_findings(
+    state: ClusterState, connections: Connections, head: Member, failed: list[Connection]
+) -> Iterator[Finding]:
     """Findings about the head Service. It is to blame only for pods that do reach the GCS directly."""
-    if not any(dial.edge.kind == "service" for dial in failed):
+    if not any(conn.edge.kind == "service" for conn in failed):
         return
-    direct = {dial.source.id for dial in evidence.working if dial.edge.kind == "gcs"}
-    sources = [dial.source for dial in failed if dial.edge.kind == "service" and dial.source.id in direct]
+    direct = {conn.source.id for conn in connections.working if conn.edge.kind == "gcs"}
+    sources = [conn.source for conn in failed if conn.edge.kind == "service" and conn.source.id in direct]
     if not sources:
         return
     service, port = state.services[0], head.ray.gcs_port
@@ -75,9 +77,9 @@ def _service_findings(state: ClusterState, evidence: Evidence, head: Member, fai
             reasons.SERVICE_LACKS_PORT, f"The head Service {service.name} does not have the GCS port, {port}"
         )
     elif names == [head.name]:
-        yield Finding.of(reasons.HAIRPIN_BLOCKED, f"{wording.placed(head)} cannot reach its own Service", names)
+        yield Finding.of(reasons.HAIRPIN_BLOCKED, f"{wording.name_with_node(head)} cannot reach its own Service", names)
     else:
-        who = few(map(wording.placed, sources))
+        who = few(map(wording.name_with_node, sources))
         yield Finding.of(
             reasons.SERVICE_UNREACHABLE, f"{who} can reach the head, but not through {service.name}", names
         )

@@ -88,8 +88,8 @@ class NetworkPlanner:
         }
 
     def _targets(self, peer: Member, own_report: Report) -> list[Target]:
-        if heard := self._state.report_of(peer):
-            return offered_by(peer, heard)
+        if report := self._state.report_of(peer):
+            return offered_by(peer, report)
         # A peer with no report may be cut off, so its old targets are kept. Not a port that refuses: a job may take
         # it next. Nor one of a frozen probe, whose backlog would fill and then look like a firewall.
         dropped = ("refused", "wrong-reply", "no-reply", *(("ok",) if self._state.is_stale(peer) else ()))

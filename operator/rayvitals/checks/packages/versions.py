@@ -9,20 +9,20 @@ from rayvitals.checks.packages.sections import INVENTORY, Inventory
 from rayvitals.model.conditions import Reason
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
-from rayvitals.model.timing import SETTLING, Memory
+from rayvitals.model.timing import SETTLING, Retention
 from rayvitals.objects.pods import Member, VersionMismatch, Versions
 
 # Two version mismatches within this time mean that the group still cannot join.
-RECURRING = Memory(120)
+RECURRING = Retention(120)
 
 
 def mismatches(state: ClusterState) -> Iterator[Finding]:
     workers = [member for member in state.members.values() if not member.is_head]
     yield from _findings(((worker, worker.version_mismatch or _observed(state, worker)) for worker in workers), _pods)
-    refused = [gone for gone in state.departed if gone.member.version_mismatch]
-    is_recurring = sum(RECURRING.recalls(state.now - gone.at) for gone in refused) > 1
-    for finding in _findings(((gone.member, gone.member.version_mismatch) for gone in refused), _groups):
-        yield finding if is_recurring else finding.in_retrospect()
+    refused = [dead for dead in state.dead_pods if dead.member.version_mismatch]
+    is_recurring = sum(RECURRING.covers(state.now - dead.at) for dead in refused) > 1
+    for finding in _findings(((dead.member, dead.member.version_mismatch) for dead in refused), _groups):
+        yield finding if is_recurring else finding.for_dead_pod()
 
 
 def _pods(members: list[Member]) -> str:

@@ -10,7 +10,7 @@ from rayvitals.checks.processes import reasons
 from rayvitals.checks.processes.sections import LIMITS
 from rayvitals.model.finding import Finding
 from rayvitals.model.text import few
-from rayvitals.model.timing import DEATH_MEMORY, RAY_START, Memory
+from rayvitals.model.timing import DEAD_POD_RETENTION, RAY_START, Retention
 from rayvitals.objects.exits import Cause, Exit
 from rayvitals.objects.pods import Member
 
@@ -50,9 +50,9 @@ _CRASHES = {
 _ORPHANED = (Cause.UNKNOWN, Cause.RAYLET_DIED, Cause.AGENT_DIED, Cause.GCS_UNREACHABLE)
 
 
-def crash_memory(lasted: float) -> Memory:
+def _recovery_period(lasted: float) -> Retention:
     """How long a run must last to count as recovered: well over the last one, as a crash loop also reaches Running."""
-    return Memory(min(max(LEAST_RECOVERY, 3 * lasted), max(STABLE_RUN, 1.5 * lasted)))
+    return Retention(min(max(LEAST_RECOVERY, 3 * lasted), max(STABLE_RUN, 1.5 * lasted)))
 
 
 def loop(state: ClusterState, member: Member) -> Fault | None:
@@ -65,7 +65,7 @@ def loop(state: ClusterState, member: Member) -> Fault | None:
 
 def recent_oom_kill(state: ClusterState, member: Member) -> Fault | None:
     end = member.health.last_exit
-    if end and end.cause is Cause.OOM_KILLED and not end.init and DEATH_MEMORY.recalls(state.now - end.at):
+    if end and end.cause is Cause.OOM_KILLED and not end.init and DEAD_POD_RETENTION.covers(state.now - end.at):
         return reasons.RESTARTED_AFTER_OOM, "the Ray container was OOM-killed"
     return None
 
@@ -76,7 +76,7 @@ def _has_recovered(state: ClusterState, member: Member, end: Exit) -> bool:
     seen = state.facts_of(member, LIMITS)
     has_raylet = seen is not None and seen.view == "live"
     is_past_the_error = has_raylet and end.cause in CONFIG_ERRORS and end.cause is not Cause.NO_BLOCK
-    return is_past_the_error or not crash_memory(end.lasted).recalls(state.now - end.rerun_since)
+    return is_past_the_error or not _recovery_period(end.lasted).covers(state.now - end.rerun_since)
 
 
 class Death(NamedTuple):
@@ -87,7 +87,7 @@ class Death(NamedTuple):
 
 def replacements(state: ClusterState) -> Iterator[Finding]:
     by_fault: dict[tuple[Fault, str], list[Death]] = defaultdict(list)
-    for member, _, at in state.departed:
+    for member, _, at in state.dead_pods:
         end = member.health.last_exit
         if end and _is_failure(end) and not _is_caused_by_head(state, member, end):
             by_fault[_exit_fault(end), member.group].append(Death(member, end, at))
@@ -96,14 +96,14 @@ def replacements(state: ClusterState) -> Iterator[Finding]:
     for (fault, _), deaths in by_fault.items():
         is_loop, cause = _is_loop(deaths), deaths[0].end.cause
         if is_loop or cause in CONFIG_ERRORS or cause in MEMORY:
-            culprits[is_loop and _goes_on(state, deaths), fault] += [death.member for death in deaths]
+            culprits[is_loop and _is_ongoing(state, deaths), fault] += [death.member for death in deaths]
 
-    for (goes_on, (reason, what)), members in sorted(culprits.items(), key=lambda item: item[0][1][1]):
+    for (is_ongoing, (reason, what)), members in sorted(culprits.items(), key=lambda item: item[0][1][1]):
         # Each replacement has a new name, and the message must not change with it.
         groups = few(member.group for member in members)
-        detail = f"{'On new pods of' if goes_on else 'in'} group {groups}{':' if goes_on else ','} {what}"
+        detail = f"{'On new pods of' if is_ongoing else 'in'} group {groups}{':' if is_ongoing else ','} {what}"
         finding = Finding.of(reason, detail, [member.name for member in members])
-        yield finding if goes_on else finding.in_retrospect()
+        yield finding if is_ongoing else finding.for_dead_pod()
 
 
 def _is_failure(end: Exit) -> bool:
@@ -121,10 +121,10 @@ def _is_loop(deaths: list[Death]) -> bool:
     return generations >= LOOP_EXITS or len(early) >= MANY_DEATHS
 
 
-def _goes_on(state: ClusterState, deaths: list[Death]) -> bool:
+def _is_ongoing(state: ClusterState, deaths: list[Death]) -> bool:
     """Whether the loop is still active. It counts as such until the next replacement would have died too."""
     last = max(deaths, key=lambda death: death.noticed_at)
-    return crash_memory(last.noticed_at - last.member.created_at).recalls(state.now - last.noticed_at)
+    return _recovery_period(last.noticed_at - last.member.created_at).covers(state.now - last.noticed_at)
 
 
 def _exit_fault(end: Exit) -> Fault:

@@ -6,13 +6,13 @@ from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import Fault
 from rayvitals.checks.processes import reasons
 from rayvitals.checks.processes.sections import Gauge, Limits
-from rayvitals.model.timing import Memory
+from rayvitals.model.timing import Retention
 from rayvitals.objects.pods import Member
 
 EXHAUSTED_PERCENT = 95
 HIGH_PERCENT = 80
 HYSTERESIS = 5  # points
-REFUSED_FORK = Memory(300)
+REFUSED_FORK = Retention(300)
 
 _FILES = (reasons.OPEN_FILES_EXHAUSTED, reasons.OPEN_FILES_HIGH)
 _PIDS = (reasons.PIDS_EXHAUSTED, reasons.PIDS_HIGH)
@@ -30,7 +30,7 @@ def is_measured(limits: Limits) -> bool:
 
 def faults(state: ClusterState, member: Member, limits: Limits) -> Iterator[Fault]:
     shortages = [fault for gauge in limits.gauges if gauge.of != "other" and (fault := _shortage(state, member, gauge))]
-    if limits.fork_refused_ago is not None and REFUSED_FORK.recalls(limits.fork_refused_ago):
+    if limits.fork_refused_ago is not None and REFUSED_FORK.covers(limits.fork_refused_ago):
         # This replaces the pids gauges, which swing up and down as workers die of the limit.
         shortages = [fault for fault in shortages if fault[0] not in _PIDS]
         example = "the kubelet's podPidsLimit" if state.on_kubernetes else "a cgroup's"
@@ -45,7 +45,7 @@ def faults(state: ClusterState, member: Member, limits: Limits) -> Iterator[Faul
 def _shortage(state: ClusterState, member: Member, gauge: Gauge) -> Fault | None:
     levels, words = _GAUGES[gauge.of]
     for reason, percent in zip(levels, (EXHAUSTED_PERCENT, HIGH_PERCENT), strict=True):
-        margin = HYSTERESIS if state.was_told(reason, member.name) else 0
+        margin = HYSTERESIS if state.was_reported(reason, member.name) else 0
         if 100 * gauge.used >= (percent - margin) * gauge.limit:
             return reason, words.format(percent, gauge.limit)
     return None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from rayvitals.checks.common import unobserved, wording
 from rayvitals.checks.common.check import Check
-from rayvitals.checks.common.state import ClusterState, Departed
+from rayvitals.checks.common.state import ClusterState, DeadPod
 from rayvitals.checks.common.wording import Fault
 from rayvitals.checks.scratch import gauges, reasons, shortages
 from rayvitals.checks.scratch.gauges import Gauge
@@ -26,10 +26,10 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     measured = state.observed(SCRATCH)
     yield from _shortages(state, measured)
     yield from _set_up(state, measured)
-    yield from _evictions([gone for gone in state.departed if gone.member.evicted_because])
+    yield from _evictions([dead for dead in state.dead_pods if dead.member.evicted_because])
     # An evicted pod whose Ray exits with 0 is not marked as evicted, so its last report is judged instead.
-    unexplained = [gone for gone in state.departed if not gone.member.evicted_because]
-    yield from (finding.in_retrospect() for finding in _shortages(state, _last_seen(unexplained)))
+    unexplained = [dead for dead in state.dead_pods if not dead.member.evicted_because]
+    yield from (finding.for_dead_pod() for finding in _shortages(state, _last_seen(unexplained)))
 
     declared = set(state.policy.scratch_paths)
     complete = {member.id for member, scratch in measured if declared <= {disk.path for disk in scratch.disks}}
@@ -38,8 +38,8 @@ def judge(state: ClusterState) -> Iterator[Finding]:
     yield _enough(measured)
 
 
-def _last_seen(departed: list[Departed]) -> Measured:
-    return [(gone.member, scratch) for gone in departed if gone.report and (scratch := gone.report[SCRATCH])]
+def _last_seen(dead_pods: list[DeadPod]) -> Measured:
+    return [(dead.member, scratch) for dead in dead_pods if dead.report and (scratch := dead.report[SCRATCH])]
 
 
 def _shortages(state: ClusterState, measured: Measured) -> Iterator[Finding]:
@@ -105,9 +105,9 @@ def _uncounted(member: Member, scratch: Scratch) -> Iterator[Fault]:
             yield NOT_OBSERVED, f"the files that count against {limit.name} have not been added up"
 
 
-def _evictions(evicted: list[Departed]) -> Iterator[Finding]:
-    for because, same in wording.group_by(evicted, lambda gone: gone.member.evicted_because).items():
-        names = [gone.member.name for gone in same]
+def _evictions(evicted: list[DeadPod]) -> Iterator[Finding]:
+    for because, same in wording.group_by(evicted, lambda dead: dead.member.evicted_because).items():
+        names = [dead.member.name for dead in same]
         largest = list(filter(None, (shortages.largest(scratch.usages or ()) for _, scratch in _last_seen(same))))
         culprit = f". The largest directory in the pod was {few(largest)}" if largest else ""
         yield Finding.of(reasons.EVICTED, f"{few(names)} was evicted, because {because}{culprit}", names)
@@ -148,7 +148,7 @@ CHECK = Check(
     judge=judge,
     sections=(SCRATCH,),
     planner=lambda state: functools.partial(_plan, state),
-    figures=(gauges.HEADROOM, gauges.RATIO, gauges.TIME_TO_FULL),
-    readings=gauges.readings,
+    metrics=(gauges.HEADROOM, gauges.RATIO, gauges.TIME_TO_FULL),
+    metric_values=gauges.metric_values,
     is_busy=_is_adding_up,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from rayvitals.checks.common.check import Figure, Reading
+from rayvitals.checks.common.check import MetricSpec, MetricValue
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.scratch.sections import SCRATCH, Disk, Scratch, Trend, Usage
@@ -85,21 +85,21 @@ def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
 
 
 LIMIT = ("limit",)
-HEADROOM = Figure("scratch_headroom_bytes", "The least room that is left before a limit.", min, LIMIT)
-RATIO = Figure("scratch_headroom_ratio", "The least room that is left, as a share of the size.", min, LIMIT)
-TIME_TO_FULL = Figure(
+HEADROOM = MetricSpec("scratch_headroom_bytes", "The least room that is left before a limit.", min, LIMIT)
+RATIO = MetricSpec("scratch_headroom_ratio", "The least room that is left, as a share of the size.", min, LIMIT)
+TIME_TO_FULL = MetricSpec(
     "scratch_time_to_full_seconds", "The soonest that steady growth reaches a limit. Absent with none.", min, LIMIT
 )
 
 
-def readings(state: ClusterState, member: Member, report: Report) -> Iterator[Reading]:
+def metric_values(state: ClusterState, member: Member, report: Report) -> Iterator[MetricValue]:
     scratch = report[SCRATCH]
     for gauge in of_pod(state, member, scratch) if scratch else ():
         headroom, limit = max(0.0, gauge.headroom), (gauge.kind,)
         if gauge.size:
-            yield Reading(RATIO, headroom / gauge.size, limit)
+            yield MetricValue(RATIO, headroom / gauge.size, limit)
         if gauge.kind != "inodes":
-            yield Reading(HEADROOM, headroom, limit)
+            yield MetricValue(HEADROOM, headroom, limit)
         for trend in gauge.trends:
             if (seconds := gauge.seconds_to_full(trend)) is not None:
-                yield Reading(TIME_TO_FULL, seconds, limit)
+                yield MetricValue(TIME_TO_FULL, seconds, limit)

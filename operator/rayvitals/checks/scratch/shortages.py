@@ -29,7 +29,7 @@ def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
     def is_within(reason: Reason, margin: float, limit: float) -> bool:
         # Ray stops spilling at its threshold, so a full disk hovers right there.
         slack = min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2)
-        return gauge.used >= int(limit - margin - (slack if state.was_told(reason, member.name) else 0))
+        return gauge.used >= int(limit - margin - (slack if state.was_reported(reason, member.name) else 0))
 
     spilling = ((reasons.SCRATCH_FULL, gauge.ceiling), (reasons.SCRATCH_LOW, gauge.ceiling - LOW_MARGIN))
     error, *warnings = (
@@ -42,7 +42,7 @@ def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
     elif minimum and is_within(reasons.BELOW_MINIMUM, minimum.bytes_of(gauge.size), gauge.size * gauge.ceiling):
         yield reasons.BELOW_MINIMUM, f"Less than {minimum.as_written} is left before {_limit(gauge)}"
     else:
-        yield from _forecast(gauge, is_told=state.was_told(reasons.FILLING_UP, member.name))
+        yield from _forecast(gauge, is_reported=state.was_reported(reasons.FILLING_UP, member.name))
         yield from filter(None, () if minimum else warnings)
 
 
@@ -65,14 +65,14 @@ def _limit(gauge: Gauge) -> str:
     return f"Ray's threshold for {gauge.name}" if gauge.kind == "ray" else f"the size of the {_filesystem(gauge)}"
 
 
-def _forecast(gauge: Gauge, *, is_told: bool) -> Iterator[Fault]:
+def _forecast(gauge: Gauge, *, is_reported: bool) -> Iterator[Fault]:
     """Warns if growth will soon reach the limit. Once reported, the warning clears only if growth slows markedly."""
     if gauge.used < FORECAST_FROM * gauge.size:
         return
     for trend in sorted(gauge.trends, key=lambda trend: trend.span):
         horizon, in_words = HORIZONS.get(trend.span, (0, ""))
-        seconds = gauge.seconds_to_full(trend, is_steady=not is_told)
-        if seconds is not None and seconds < horizon * (1.5 if is_told else 1):
+        seconds = gauge.seconds_to_full(trend, is_steady=not is_reported)
+        if seconds is not None and seconds < horizon * (1.5 if is_reported else 1):
             yield reasons.FILLING_UP, f"At the present rate, files will reach {_limit(gauge)} within about {in_words}"
             return
 

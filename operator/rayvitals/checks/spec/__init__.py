@@ -27,8 +27,8 @@ def _has_head_run(state: ClusterState, finding: Finding) -> bool:
     head = state.head
     if head and head.image != state.template_images.get(names.HEAD_GROUP, head.image):
         return False
-    was_told = state.was_told(finding.reason, names.HEAD_GROUP)
-    return bool(head and head.ready) or (state.previous.get(SPEC) is Status.TRUE and not was_told)
+    was_reported = state.was_reported(finding.reason, names.HEAD_GROUP)
+    return bool(head and head.ready) or (state.previous.get(SPEC) is Status.TRUE and not was_reported)
 
 
 CHECK = Check(name="spec", condition=SPEC, judge=judge, needs="spec")

@@ -35,13 +35,13 @@ def run(options: argparse.Namespace) -> ExitCode:
     with _silenced() as (out, err):
         doing = ""
 
-        def tell(what: str) -> None:
+        def on_progress(what: str) -> None:
             nonlocal doing
             doing = what
             _show_progress(err, what)
 
         def give_up(why: str) -> ExitCode:
-            tell("")
+            on_progress("")
             if options.output == "json":
                 empty: Json = {"findings": [], "conditions": {}, "nodes": [], "seconds": None, "remark": why}
                 print(json.dumps(empty, indent=2), file=out, flush=True)
@@ -58,12 +58,12 @@ def run(options: argparse.Namespace) -> ExitCode:
         finished = threading.Event()
         threading.Thread(target=watch, args=(finished,), daemon=True).start()
         try:
-            outcome = session.run(options.address, wanted, options.timeout, tell)
+            outcome = session.run(options.address, wanted, options.timeout, on_progress)
         except CannotCheck as error:
             return give_up(str(error))
         finally:
             finished.set()
-            tell("")
+            on_progress("")
         print(_as_json(outcome) if options.output == "json" else _as_text(outcome, out, width), file=out)
     return ExitCode.of((verdict.worst.severity for verdict in report.counted(outcome.verdicts)), strict=options.strict)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rayvitals.cli import report, terminal
 from rayvitals.cli.exit_codes import ExitCode
 from rayvitals.cli.status import queries, table
-from rayvitals.cli.status.queries import CannotTell, NotYet
+from rayvitals.cli.status.queries import QueryFailed, Retryable
 from rayvitals.cli.status.reading import Diagnosis
 from rayvitals.kube import client
 from rayvitals.kube.client import ApiError, Kube, Unreachable
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> ExitCode:
 
 
 async def _watch(options: argparse.Namespace) -> Result:
-    give_up, told = time.monotonic() + options.timeout, ""
+    deadline, shown = time.monotonic() + options.timeout, ""
     result = Result(ExitCode.COULD_NOT_TELL, [], "the API server or the credential plugin does not answer")
     with contextlib.suppress(TimeoutError):
         async with (
@@ -58,12 +58,12 @@ async def _watch(options: argparse.Namespace) -> Result:
                 result = await _poll(kube, options)
                 if not options.wait or result.code is ExitCode.OK or not result.may_change:
                     return result
-                if time.monotonic() >= give_up:
+                if time.monotonic() >= deadline:
                     break
-                if _awaited(result) != told and sys.stderr.isatty():
-                    told = _awaited(result)
-                    print(f"Waiting: {text.one_line(told, 200)}", file=sys.stderr)
-                await asyncio.sleep(min(POLL_INTERVAL, max(0.0, give_up - time.monotonic())))
+                if _awaited(result) != shown and sys.stderr.isatty():
+                    shown = _awaited(result)
+                    print(f"Waiting: {text.one_line(shown, 200)}", file=sys.stderr)
+                await asyncio.sleep(min(POLL_INTERVAL, max(0.0, deadline - time.monotonic())))
     return result._replace(remark=f"timed out after {options.timeout:g} s: {_awaited(result)}")
 
 
@@ -78,8 +78,8 @@ async def _poll(kube: Kube, options: argparse.Namespace) -> Result:
         found = await queries.diagnoses(kube, namespace, options.cluster)
         controller = await queries.controller(kube)
         found = await queries.with_coverage(kube, found, controller)
-    except CannotTell as error:
-        return Result(ExitCode.COULD_NOT_TELL, [], str(error), may_change=isinstance(error, NotYet))
+    except QueryFailed as error:
+        return Result(ExitCode.COULD_NOT_TELL, [], str(error), may_change=isinstance(error, Retryable))
     except ApiError as error:
         what = "cannot be reached" if isinstance(error, Unreachable) else "gave an error"
         return Result(ExitCode.COULD_NOT_TELL, [], f"the API server {what}: {error}")
@@ -96,14 +96,14 @@ def _judged(found: list[Diagnosis], options: argparse.Namespace, *, is_operator_
         return Result(ExitCode.COULD_NOT_TELL, found, why, may_change=False)
     covered = [each for each in found if not each.has_opted_out]
     # A suspended or terminating cluster is no failure, unless there are no others.
-    counted = [each for each in covered if not (each.is_suspended or each.is_leaving)] or covered
+    counted = [each for each in covered if not (each.is_suspended or each.is_deleting)] or covered
     code = ExitCode.of((each.severity for each in counted), strict=options.strict)
     absent = "" if is_operator_seen else ": the operator may not be installed, or the namespace not covered"
     doubts = (
-        ([each for each in counted if each.is_leaving], "{} is being deleted"),
+        ([each for each in counted if each.is_deleting], "{} is being deleted"),
         ([each for each in counted if not each.verdicts], "{} has not been judged" + absent),
         ([each for each in counted if not each.is_current], "the latest edit of {} has not been judged yet"),
-        ([each for each in counted if each.is_growing and options.wait], "some workers of {} are still starting"),
+        ([each for each in counted if each.is_scaling_up and options.wait], "some workers of {} are still starting"),
     )
     for clusters, why in doubts:
         if clusters:

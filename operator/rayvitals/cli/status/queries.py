@@ -12,11 +12,11 @@ from rayvitals.objects import clusters, raypod
 USUAL_CONTROLLER = "rayvitals", "rayvitals-controller"  # which the chart lets anyone read
 
 
-class CannotTell(Exception):
+class QueryFailed(Exception):
     pass
 
 
-class NotYet(CannotTell):
+class Retryable(QueryFailed):
     """A failure that may clear by itself, so `--wait` keeps polling."""
 
 
@@ -29,13 +29,13 @@ async def diagnoses(kube: Kube, namespace: str | None, name: str | None) -> list
         else:
             found = [each async for each in kube.each(resources.RAY_CLUSTERS, namespace, name=name or "")]
     except Forbidden as error:
-        raise CannotTell(f"no permission to read RayClusters {where}: {error}") from None
+        raise QueryFailed(f"no permission to read RayClusters {where}: {error}") from None
     except NotFound:
         if not await kube.serves(resources.RAY_CLUSTERS):
-            raise CannotTell("the RayCluster CRD is not installed: install KubeRay, or check the context") from None
+            raise QueryFailed("the RayCluster CRD is not installed: install KubeRay, or check the context") from None
         found = []
     if name and not found:
-        raise NotYet(f"there is no RayCluster {name} {where}")
+        raise Retryable(f"there is no RayCluster {name} {where}")
     return [diagnosis(each, await _owners_annotations(kube, each)) for each in found]
 
 
@@ -61,10 +61,10 @@ async def controller(kube: Kube) -> Json | None:
         except (Forbidden, NotFound):
             return None
     if not found:
-        raise CannotTell("the rayvitals operator is not installed: there is no Deployment of its controller")
+        raise QueryFailed("the rayvitals operator is not installed: there is no Deployment of its controller")
     if not _may_be_running(found[0]):
         where = "{namespace}/{name}".format(**found[0]["metadata"])
-        raise NotYet(f"the rayvitals operator is not running: the Deployment {where} has no ready pod")
+        raise Retryable(f"the rayvitals operator is not running: the Deployment {where} has no ready pod")
     return found[0]
 
 

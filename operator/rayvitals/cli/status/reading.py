@@ -23,16 +23,16 @@ class Diagnosis(NamedTuple):
     verdicts: list[Verdict]
     is_current: bool = True  # judged under the present spec and annotations
     has_opted_out: bool = False
-    is_growing: bool = False  # some of the workers that it wants have not been checked
+    is_scaling_up: bool = False  # some of the workers that it wants have not been checked
     is_suspended: bool = False
-    is_leaving: bool = False  # so its conditions are no longer updated
+    is_deleting: bool = False  # so its conditions are no longer updated
     since: str = ""  # Healthy's last transition
 
     @property
     def severity(self) -> Severity:
         """Unknown if the conditions are out of date, unless they show an error: an old pass says nothing now."""
         found = report.severity(self.verdicts)
-        return found if (self.is_current or found is Severity.ERROR) and not self.is_leaving else Severity.UNKNOWN
+        return found if (self.is_current or found is Severity.ERROR) and not self.is_deleting else Severity.UNKNOWN
 
 
 def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> Diagnosis:
@@ -53,10 +53,10 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
         [_verdict(each, stored[each.type], healthy, cluster.name) for each in CONDITIONS if each.type in stored],
         is_current,
         has_opted_out=inject.strip().lower() == "false",
-        is_growing=reasons.SOME_UNCHECKED in stored.get(reasons.PROBES.type, {}).get("message", "")
+        is_scaling_up=reasons.SOME_UNCHECKED in stored.get(reasons.PROBES.type, {}).get("message", "")
         or status.get("availableWorkerReplicas", 0) < status.get("desiredWorkerReplicas", 0),
         is_suspended=cluster.suspended,
-        is_leaving=cluster.deleting,
+        is_deleting=cluster.deleting,
         since=healthy.get("lastTransitionTime", ""),
     )
 

@@ -18,15 +18,15 @@ def _age(since: str, now: float) -> str:
 
 
 def _row(each: Diagnosis, now: float) -> tuple[str, ...]:
-    if each.is_leaving or not each.verdicts:
-        word = "being deleted" if each.is_leaving else "not covered" if each.has_opted_out else "not judged"
+    if each.is_deleting or not each.verdicts:
+        word = "being deleted" if each.is_deleting else "not covered" if each.has_opted_out else "not judged"
         return each.namespace, each.name, word, "-", "-", "-"
     checks = report.counted(report.checks(each.verdicts))
     worst = [verdict.condition for verdict in checks if verdict.worst.severity is report.severity(checks)]
     return (
         each.namespace,
         each.name,
-        report.IN_A_WORD[each.severity],
+        report.STATUS_WORDS[each.severity],
         _age(each.since, now) if each.since else "-",
         each.verdicts[0].worst.reason.name if each.is_current else "(being judged again)",
         "-" if report.severity(checks) is Severity.OK else text.few(worst, most=2),

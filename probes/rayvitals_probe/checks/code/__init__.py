@@ -29,11 +29,11 @@ class CodePlan(NamedTuple):
     code_questions: Json | None = None  # for each tree, the buckets whose files are to be listed
 
 
-def _walk(view: View, wanted: list[Tree], plan: CodePlan, memory: list[bytes], tick: Tick) -> tuple[list[Json], object]:
+def _walk(view: View, wanted: list[Tree], plan: CodePlan, cache: list[bytes], tick: Tick) -> tuple[list[Json], object]:
     questions = plan.code_questions or {}
     room = MAX_LISTED_BYTES // max(1, sum(map(bool, questions.values())))
-    hasher = Fingerprinter(view.root, Mounts.of(view), memory, tick)
-    return [hasher.of(tree, Listing(questions.get(reportable(tree.name), ()), room)) for tree in wanted], hasher.memory
+    hasher = Fingerprinter(view.root, Mounts.of(view), cache, tick)
+    return [hasher.of(tree, Listing(questions.get(reportable(tree.name), ()), room)) for tree in wanted], hasher.cache
 
 
 def _digests(facts: Json) -> str:
@@ -56,7 +56,7 @@ class CodeObserver:
         self._walking: list[Tree] = []
         self._questions: Json | None = None
         self._results: dict[Tree, Json] = {}
-        self._memory: list[bytes] = []
+        self._cache: list[bytes] = []
 
     def __call__(self, view: View, plan: CodePlan) -> Observation:
         wanted = trees.to_compare(plan.code_paths, self._found_in(view))
@@ -86,17 +86,17 @@ class CodeObserver:
             self._container, self._walking, self._results = view.process, [], {}
         if not wanted:
             self._task.cancel()
-            self._walking, self._results, self._memory = [], {}, []
+            self._walking, self._results, self._cache = [], {}, []
             return
         if plan.code_questions != self._questions:
-            is_due = self._task.has_rested(0, 2)
+            is_due = self._task.is_due(0, 2)
         else:
-            is_due = self._task.has_rested(3, 20) if plan.code_questions else self._task.has_rested(8, 300)
+            is_due = self._task.is_due(3, 20) if plan.code_questions else self._task.is_due(8, 300)
         if wanted != self._walking or (is_due and not self._task.is_running):
-            self._task.start(functools.partial(_walk, view, wanted, plan, self._memory))
+            self._task.start(functools.partial(_walk, view, wanted, plan, self._cache))
             self._walking, self._questions = wanted, plan.code_questions
         if result := self._task.result():
-            self._results, self._memory = dict(zip(self._walking, result[0])), result[1]
+            self._results, self._cache = dict(zip(self._walking, result[0])), result[1]
 
     def _found_in(self, view: View) -> list[Tree]:
         """Finds the undeclared trees. That opens a file per package, so it is cached until an import folder changes."""

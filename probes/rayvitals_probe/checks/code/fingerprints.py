@@ -29,7 +29,7 @@ CHUNK = 128 * 1024
 SETTLED = 2.0  # a file this new could change again with the same timestamps
 BUCKETS = 128  # for each of the two parts
 WIDTH = 8
-MAX_BUCKET_MEMORY = 24 * 1024  # a third more than a bucket's share of MAX_ENTRIES
+MAX_BUCKET_CACHE = 24 * 1024  # a third more than a bucket's share of MAX_ENTRIES
 # In an undeclared tree, files with other endings may be a job's output, so they are hashed separately.
 SOURCE = (
     *(".py", ".pyi", ".pyx", ".pxd", ".sh", ".sql", ".proto", ".jinja", ".j2", ".c", ".cc", ".cpp", ".cu", ".h"),
@@ -37,7 +37,7 @@ SOURCE = (
 )
 
 # The digest cache. For each bucket, pairs of a file's stat digest and its content digest: 16 bytes a file.
-Memory = list[bytearray]
+DigestCache = list[bytearray]
 
 
 def _digest(data: bytes) -> bytes:
@@ -77,7 +77,7 @@ class Fingerprinter:
         self._tick = tick
         self._entries = self._bytes = 0
         self._entered = bytearray()  # the digests of the folders' paths
-        self.memory: Memory = [bytearray() for _ in range(2 * BUCKETS)]
+        self.cache: DigestCache = [bytearray() for _ in range(2 * BUCKETS)]
 
     def of(self, tree: Tree, listing: Listing) -> Json:
         spent = self._entries, self._bytes, len(self._entered)
@@ -149,8 +149,8 @@ class Fingerprinter:
         known = self._earlier[bucket] if self._earlier else b""
         at = known.find(key)
         content = known[at + WIDTH : at + 2 * WIDTH] if at >= 0 else self._read(file)
-        if content and abs(time.time() - stats.st_ctime) > SETTLED and len(self.memory[bucket]) < MAX_BUCKET_MEMORY:
-            self.memory[bucket] += key + content
+        if content and abs(time.time() - stats.st_ctime) > SETTLED and len(self.cache[bucket]) < MAX_BUCKET_CACHE:
+            self.cache[bucket] += key + content
         return content
 
     def _read(self, file: File) -> bytes | None:

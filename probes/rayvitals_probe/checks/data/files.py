@@ -32,10 +32,10 @@ OUTCOMES: dict[int | None, str] = {
 
 
 def _names(folder: str) -> Iterator[str]:
-    give_up = time.monotonic() + LISTING_TIME
+    deadline = time.monotonic() + LISTING_TIME
     with os.scandir(folder) as entries:
         for entry in entries:
-            if time.monotonic() > give_up:
+            if time.monotonic() > deadline:
                 return
             yield entry.name
 

@@ -28,7 +28,7 @@ WATCHED_SHARE = 0.7
 
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONNOUSERSITE")
 # Each would otherwise reserve address space by the gigabyte, or by the node's number of cores.
-FRUGAL = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+LOW_MEMORY_ENV = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 BOOTSTRAP = """\
 import resource, sys
@@ -74,8 +74,8 @@ class Launcher:
                 answers: list[Json] = []
                 try:
                     self._receive(child, time.monotonic() + LOADING_DEADLINE, if_late="failed")
-                    give_up = time.monotonic() + JOB_DEADLINE
-                    while (message := self._receive(child, give_up, if_late="unreachable")) != "done":
+                    deadline = time.monotonic() + JOB_DEADLINE
+                    while (message := self._receive(child, deadline, if_late="unreachable")) != "done":
                         answers.append(message)
                 except Stopped as why:
                     yield answers[-1] if answers else {"outcome": str(why)}
@@ -97,12 +97,12 @@ class Launcher:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # an error's text may hold a key or a signature
-            env={**environment, **FRUGAL, "PYTHONUSERBASE": site.getuserbase()},
+            env={**environment, **LOW_MEMORY_ENV, "PYTHONUSERBASE": site.getuserbase()},
             cwd="/",
             pass_fds=[int(descriptor[1])] if descriptor else [],
         )
 
-    def _receive(self, child: subprocess.Popen[bytes], give_up: float, if_late: str) -> Any:
+    def _receive(self, child: subprocess.Popen[bytes], deadline: float, if_late: str) -> Any:
         assert child.stdout
         while True:
             line, newline, rest = self._unread.partition(b"\n")
@@ -117,5 +117,5 @@ class Launcher:
                 if not (chunk := os.read(child.stdout.fileno(), 4096)):
                     raise Stopped("failed")
                 self._unread += chunk
-            elif time.monotonic() > give_up:
+            elif time.monotonic() > deadline:
                 raise Stopped(if_late)

@@ -26,7 +26,7 @@ ENDPOINT_VARIABLES = {
     "gs": ("CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"),
 }
 # Matched against an error's type and text, in order: the clients have few types of error, and no codes.
-SIGNS = (
+ERROR_PATTERNS = (
     ("out-of-memory", r"^\w*MemoryError"),
     ("invalid-key", r"Empty path component"),
     ("no-token", r"Could not create a OAuth2 access token|^(No|Partial|Default)CredentialsError|^RefreshError"),
@@ -122,7 +122,7 @@ def _anywhere_below(client: Client, folder: str, wanted: str) -> str | None:
 
 def _explain(error: Exception, uri: Uri, identity: Identity, view_spec: ViewSpec) -> str:
     text = f"{type(error).__name__}: {error}"
-    outcome = next((outcome for outcome, sign in SIGNS if re.search(sign, text)), "failed")
+    outcome = next((outcome for outcome, pattern in ERROR_PATTERNS if re.search(pattern, text)), "failed")
     if outcome not in ("denied", "no-token"):
         return outcome
     if uri.anonymous:

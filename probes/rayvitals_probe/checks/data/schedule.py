@@ -19,7 +19,7 @@ from rayvitals_probe.isolation import Isolator, NoResult
 from rayvitals_probe.settings import Json
 
 FILE_DEADLINE = 10.0
-PATIENCE = 2.0  # an answer within this time goes out in the same round
+RESULT_WAIT = 2.0  # an answer within this time goes out in the same round
 
 
 class Schedule:
@@ -39,9 +39,9 @@ class Schedule:
         with self._lock:
             self._follow(data_plan.get("tasks", ()))
             started = [self._start(for_objects, view, data_plan, expired) for for_objects in (False, True)]
-        give_up = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + RESULT_WAIT
         for thread in filter(None, started):
-            thread.join(max(0.0, give_up - time.monotonic()))
+            thread.join(max(0.0, deadline - time.monotonic()))
         with self._lock:
             now = time.monotonic()
             return [(each.location, result) for each in self._trackers.values() if (result := each.result(now))]

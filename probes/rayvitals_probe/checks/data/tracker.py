@@ -50,7 +50,7 @@ class Tracker:
         self._marker = markers.new_name()
         self._may_have_marker = False
         self._holds_marker = False
-        self._vouched = False
+        self._is_marker_confirmed = False
         self._releases = 0
         self._sightings: dict[str, Json] = {}
         self._missed_since: dict[str, float] = {}
@@ -92,7 +92,7 @@ class Tracker:
             return True
         if self._answer["outcome"] != "ok":
             return False
-        is_awaited = (task["keep"] and not self._holds_marker) or (task["disputed"] and not self._vouched)
+        is_awaited = (task["keep"] and not self._holds_marker) or (task["disputed"] and not self._is_marker_confirmed)
         return is_awaited or not self._wanted(task).keys() <= set(last.job.find)
 
     def record(self, attempt: Attempt, answer: Json, now: float, interval: float) -> None:
@@ -107,7 +107,7 @@ class Tracker:
             return
         self._holds_marker = is_ok and job.keep and self._may_have_marker
         # The marker is confirmed if it still exists after a reader has missed it.
-        self._vouched = self._holds_marker and job.held and attempt.task["disputed"]
+        self._is_marker_confirmed = self._holds_marker and job.held and attempt.task["disputed"]
         if job.action == "release":
             if self._may_have_marker:  # the delete failed, and a full check will say why
                 self._releases, self.due = self._releases + 1, now
@@ -129,24 +129,24 @@ class Tracker:
         elif is_same and is_object_uri(job.location) and not answer.get("near"):
             answer = {**answer, "near": self._answer.get("near")}  # what the last listing found
         self._last, self._answer = attempt, dict(answer)
-        is_troubled = outcome != "ok" or bool(self._missed_since) or self._vouched
-        self.due = now + self._pause(interval, is_troubled=is_troubled)
+        is_failing = outcome != "ok" or bool(self._missed_since) or self._is_marker_confirmed
+        self.due = now + self._pause(interval, is_failing=is_failing)
 
     def _note_sightings(self, task: Json, answer: Json, now: float) -> None:
         found = answer.get("found", {})
         earlier = self._missed_since
         self._missed_since = {marker: earlier.get(marker, now) for marker, is_there in found.items() if not is_there}
-        patience = CACHE_LIFETIME if answer.get("cached") else 0.0
+        cache_lifetime = CACHE_LIFETIME if answer.get("cached") else 0.0
         for each in task["find"]:
             marker = each["marker"]
-            if marker in found and (found[marker] or (marker in earlier and now - earlier[marker] >= patience)):
+            if marker in found and (found[marker] or (marker in earlier and now - earlier[marker] >= cache_lifetime)):
                 self._sightings.pop(each["writer"], None)
                 self._sightings[each["writer"]] = {**each, "seen": found[marker], "epoch": task["epoch"]}
         self._sightings = dict(list(self._sightings.items())[-WRITERS_REMEMBERED:])
 
-    def _pause(self, interval: float, *, is_troubled: bool) -> float:
+    def _pause(self, interval: float, *, is_failing: bool) -> float:
         is_object, is_shared = is_object_uri(self.location), self.task["shared"]
-        if is_troubled:
+        if is_failing:
             interval = min(interval, FIRST_RETRY * 2 ** min(self._repeats, 10))
         elif is_object and is_shared:
             interval = max(interval, OBJECT_WRITE_INTERVAL)
@@ -163,7 +163,7 @@ class Tracker:
             "near": (self._answer.get("near") or "").encode(errors="replace").decode()[:1024] or None,
             "early": not self._last.context.ready,
             "marker": self._marker if self._holds_marker else None,
-            "vouched": self._vouched,
+            "vouched": self._is_marker_confirmed,
             "stuck": bool(self._answer.get("stuck")),
             "sightings": list(self._sightings.values()),
         }

@@ -173,8 +173,8 @@ def dial_all(
                 poller.register(wait.sock, wait.event)
         # The time is read before the poll, so that being kept off the CPU after it never looks like a timeout.
         now = time.monotonic()
-        patience = max(0.0, min(deadline for _, _, deadline in waiting.values()) - now)
-        ready = {descriptor for descriptor, _ in poller.poll(1000 * patience)}
+        timeout = max(0.0, min(deadline for _, _, deadline in waiting.values()) - now)
+        ready = {descriptor for descriptor, _ in poller.poll(1000 * timeout)}
         for target, (steps, wait, deadline) in list(waiting.items()):
             came = wait.sock is not None and wait.sock.fileno() in ready
             if came or deadline <= now:

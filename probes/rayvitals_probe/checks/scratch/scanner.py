@@ -74,7 +74,7 @@ class UsageScanner:
             return []
         available = {path: disks.measure(view.root, mounts, path).get("available", 0) for path in scope.paths}
         has_moved = any(abs(now - self._available.get(path, 0)) > steps[path] for path, now in available.items())
-        is_due = self._task.has_rested(60, 300) or (has_moved and self._task.has_rested(2, 50))
+        is_due = self._task.is_due(60, 300) or (has_moved and self._task.is_due(2, 50))
         try:
             if is_new or (is_due and not self._task.is_running):
                 self._task.start(functools.partial(_count, view, mounts, scope.paths))

@@ -21,7 +21,7 @@ BAD_REPLY = {"no-reply": Confirmation(30), "wrong-reply": Confirmation(15)}
 ROUND = 6
 
 
-class Dial(NamedTuple):
+class Connection(NamedTuple):
     source: Member
     peer: Member
     edge: Edge
@@ -31,56 +31,56 @@ class Dial(NamedTuple):
         return self.source.id, self.peer.id
 
 
-class Evidence:
+class Connections:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
-        self.failed: list[Dial] = []
+        self.failed: list[Connection] = []
         self.deferred: list[Finding] = []
-        self.troubled: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
+        self.failing_pairs: set[tuple[str, str]] = set()  # pairs with an edge that is not ok, confirmed or not
         self._own_gcs = next((edge for edge in state.facts_of(state.head, EDGES) or () if edge.kind == "gcs"), None)
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
         self._offered: dict[str, list[planner.Offer]] = {}
         self._young = {id_ for id_, member in state.members.items() if state.is_in_grace(member, SETTLING)}
-        for dial in self._dials(are_ok=False):
-            if self._is_current(dial):
-                self.troubled.add(dial.pair)
-                if (deferred := self._why_deferred(dial)) is not None:
+        for conn in self._with_outcome(are_ok=False):
+            if self._is_current(conn):
+                self.failing_pairs.add(conn.pair)
+                if (deferred := self._why_deferred(conn)) is not None:
                     self.deferred += deferred
                 else:
-                    self.failed.append(dial)
-        if self.failed and not any(SETTLED.is_met(self._seconds_failing(dial)) for dial in self.failed):
+                    self.failed.append(conn)
+        if self.failed and not any(SETTLED.is_met(self._seconds_failing(conn)) for conn in self.failed):
             self.failed, self.deferred = [], [*self.deferred, Finding.of(CONFIRMING)]
 
     @cached_property
-    def working(self) -> list[Dial]:
+    def working(self) -> list[Connection]:
         """Computed on demand: there are many, and they matter only when another connection has failed."""
-        return list(self._dials(are_ok=True))
+        return list(self._with_outcome(are_ok=True))
 
     @property
     def outcome_on_head(self) -> str | None:
         return self._own_gcs.outcome if self._own_gcs else None
 
-    def _dials(self, *, are_ok: bool) -> Iterator[Dial]:
+    def _with_outcome(self, *, are_ok: bool) -> Iterator[Connection]:
         for source, report in self._state.reporting:
             for edge in report[EDGES] or ():
                 if (edge.outcome == "ok") is are_ok and (peer := self._state.members.get(edge.peer)):
-                    yield Dial(source, peer, edge)
+                    yield Connection(source, peer, edge)
 
-    def _is_current(self, dial: Dial) -> bool:
+    def _is_current(self, conn: Connection) -> bool:
         """Whether the peer still has that address and port. If not, the failure proves nothing."""
-        edge, peer = dial.edge, dial.peer
+        edge, peer = conn.edge, conn.peer
         if edge.is_to_gcs:
             return (edge.kind, edge.address, edge.port, edge.protocol) in self._gcs_ports and peer is self._state.head
         if peer.id not in self._offered:
-            heard = self._state.reports.get(peer.id)
-            self._offered[peer.id] = planner.ports_of(peer, heard.report) if heard and peer.addresses else []
+            received = self._state.reports.get(peer.id)
+            self._offered[peer.id] = planner.ports_of(peer, received.report) if received and peer.addresses else []
         return (edge.kind, edge.address, edge.port, edge.protocol) in self._offered[peer.id]
 
-    def _seconds_failing(self, dial: Dial) -> float:
-        return self._state.now - self._state.reports[dial.source.id].at + dial.edge.lasted
+    def _seconds_failing(self, conn: Connection) -> float:
+        return self._state.now - self._state.reports[conn.source.id].at + conn.edge.lasted
 
-    def _why_deferred(self, dial: Dial) -> Iterable[Finding] | None:
-        source, peer, edge = dial
+    def _why_deferred(self, conn: Connection) -> Iterable[Finding] | None:
+        source, peer, edge = conn
         if edge.outcome == "other":
             return unobserved.explain(self._state, [source], "every connection in terms that the controller knows")
         needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
@@ -88,20 +88,20 @@ class Evidence:
             return unobserved.starting([peer])
         if source.id in self._young or peer.id in self._young:
             return unobserved.starting(member for member in (source, peer) if member.id in self._young)
-        return None if self._is_confirmed(dial) else [Finding.of(CONFIRMING)]
+        return None if self._is_confirmed(conn) else [Finding.of(CONFIRMING)]
 
-    def _is_confirmed(self, dial: Dial) -> bool:
-        source, peer, edge = dial
+    def _is_confirmed(self, conn: Connection) -> bool:
+        source, peer, edge = conn
         if edge.outcome in BAD_REPLY:
             return BAD_REPLY[edge.outcome].is_met(edge.lasted)
         if edge.outcome != "refused":
             return edge.outcome != "untried"
         # A firewall refuses, and so does a port whose process has died. Only a later report from the peer tells which.
         reports = self._state.reports
-        seen_at = reports[source.id].at
+        source_at = reports[source.id].at
         if not edge.is_to_gcs:
-            return reports[peer.id].at > seen_at - edge.lasted + ROUND
+            return reports[peer.id].at > source_at - edge.lasted + ROUND
         if self._own_gcs is None or self._own_gcs.outcome != "ok":
             return edge.lasted > 0  # the head may have come up since the round
-        heard_at = reports[peer.id].at
-        return heard_at > seen_at - edge.lasted + ROUND and heard_at - self._own_gcs.lasted < seen_at - ROUND
+        peer_at = reports[peer.id].at
+        return peer_at > source_at - edge.lasted + ROUND and peer_at - self._own_gcs.lasted < source_at - ROUND

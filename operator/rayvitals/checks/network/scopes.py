@@ -69,25 +69,25 @@ def _scopes(source: Member, peer: Member) -> set[_Key]:
     return scopes
 
 
-def _telling(
+def _representative(
     members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]
 ) -> Iterable[tuple[Member, Member]]:
     """Thins out the working pairs. Those away from every failure rule out only wide scopes, so one per kind will do."""
-    troubled_nodes = {members[pod].node for pair in failing for pod in pair}
+    failing_nodes = {members[pod].node for pair in failing for pod in pair}
     kinds: dict[object, tuple[Member, Member]] = {}
     for pair in working:
         source, peer = members[pair[0]], members[pair[1]]
-        is_near = source.node in troubled_nodes or peer.node in troubled_nodes
+        is_near = source.node in failing_nodes or peer.node in failing_nodes
         kinds[pair if is_near else (source.group, peer.group, source.node == peer.node)] = source, peer
     return kinds.values()
 
 
-def localise(members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]) -> list[Fault]:
+def find_faults(members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]) -> list[Fault]:
     candidates: dict[_Key, list[Pair]] = defaultdict(list)
     for pair in failing:
         for scope in _scopes(members[pair[0]], members[pair[1]]):
             candidates[scope].append(pair)
-    for source, peer in _telling(members, failing, working):
+    for source, peer in _representative(members, failing, working):
         for scope in _scopes(source, peer):
             candidates.pop(scope, None)
 
