@@ -16,7 +16,7 @@ class Status(StrEnum):
 
 
 class Severity(StrEnum):
-    """Worst first."""
+    """The members are declared worst first, and findings are sorted in this order."""
 
     ERROR = "error"
     UNKNOWN = "unknown"

@@ -8,7 +8,7 @@ from collections import deque
 
 from rayvitals_probe.checks.scratch import disks
 from rayvitals_probe.checks.scratch.disks import ScratchPlan
-from rayvitals_probe.checks.scratch.scanner import UsageScanner
+from rayvitals_probe.checks.scratch.usage import UsageScanner
 from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.rootfs import reportable
 from rayvitals_probe.container.views import View
