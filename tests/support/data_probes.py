@@ -5,9 +5,9 @@ import json
 import subprocess
 
 from harness.builders import Cluster
+from rayvitals.checks.data import reasons
 from rayvitals.checks.data.planner import DataPlanner
 from rayvitals.checks.data.sections import Data
-from rayvitals.model import reasons
 from rayvitals.model.policy import Policy
 from rayvitals_probe.checks.data import DataObserver, DataPlan
 from rayvitals_probe.container import processes, views

@@ -23,7 +23,7 @@ def render():
         own.append((code(name), family.type, components, code(*metric._labelnames), family.documentation))
     return page(
         "Metrics",
-        "each check's figures, controller/metrics.py and serving/telemetry.py",
+        "each check's metrics, controller/metrics.py and serving/telemetry.py",
         "The controller and the webhook serve `/metrics` on port 8080. [Monitoring](monitoring.md) has the alerts.",
         CLUSTERS,
         table(("Metric", "Labels", "Meaning"), of_clusters),
