@@ -74,12 +74,14 @@ class Reporter:
         own = {"has_news": has_news, "worker_ports": self._listeners.ports, "clock_offset": self._channel.clock_offset}
         report: Json = {**self._identity, **own, **self._shared.sections()}
         inventory = report.get("inventory")
-        if inventory and inventory["digest"] == self._shared.plan.get("inventory_digest"):
+        digest = self._shared.plan.get("inventory_digest")
+        is_abridged = inventory is not None and inventory["digest"] == digest
+        if inventory and is_abridged:
             report["inventory"] = {**inventory, "packages": None}
         plan = self._channel.exchange(report)
         log.on_change("controller", "reporting; the checks are paused" if plan.get("paused") else "reporting")
         self._shared.set_plan(plan)
         self._listeners.follow(tuple(map(tuple, plan.get("borrow", ()))))
-        is_forgotten = inventory and inventory["digest"] != plan.get("inventory_digest")  # the controller has restarted
+        is_forgotten = is_abridged and plan.get("inventory_digest") != digest  # the controller has restarted
         if is_forgotten or self._listeners.ports != report["worker_ports"]:
             self._shared.news.set()

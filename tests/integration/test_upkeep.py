@@ -27,7 +27,7 @@ def test_an_ageing_certificate_is_rotated_under_running_probes(ray, kube, operat
     files = stored_files(kube)
     authority = pki.Pair(*pki._load(files, pki.CA_CERT, pki.CA_KEY))
     names = [pki._general_name(host) for host in ("127.0.0.1", "rayvitals-controller.rayvitals.svc")]
-    ageing = pki._dump(pki._server(authority, names, datetime.now(UTC) - timedelta(days=70)), pki.CERT, pki.KEY)
+    ageing = pki._dump(pki._new_server(authority, names, datetime.now(UTC) - timedelta(days=70)), pki.CERT, pki.KEY)
     patch = json.dumps({"data": {name: base64.b64encode(pem).decode() for name, pem in ageing.items()}})
     kube.kubectl("patch", "secret/rayvitals-tls", "--namespace=rayvitals", "--patch", patch)
 

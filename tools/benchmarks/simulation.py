@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 import aiohttp
 import yaml
 
-from harness.builders import PACKAGES, Cluster
+from harness.builders import PACKAGES, Cluster, as_sent
 from rayvitals.model import names
 from sandbox import manifests
 from sandbox.kuberay import pods
@@ -60,7 +60,7 @@ class Simulation:
         ca = kube.get("secret", "rayvitals-tls", namespace="rayvitals")["data"]["ca.crt"]
         self._tls = ssl.create_default_context(cadata=base64.b64decode(ca).decode())
         self._turns = asyncio.Semaphore(PARALLEL)
-        self.healthy = Cluster(workers=0).reports["head"].report.model_dump(mode="json")
+        self.healthy = as_sent(Cluster(workers=0).reports["head"].report)
         self.pods = []  # as (address, the head's address, token)
         self.answers = Counter()
 

@@ -80,11 +80,8 @@ class LoopbackPod:
             self._process = None
 
     def mark_running(self, image_id="localhost/ray@sha256:" + "a" * 64):
-        """As if for ten minutes, so that no grace period is left to wait out.
-
-        The controller takes the newest timestamp of an update for the node's present, so Ready has the true time.
-        """
-        now, started = (f"{datetime.now(UTC) - timedelta(minutes=ago):%Y-%m-%dT%H:%M:%SZ}" for ago in (0, 10))
+        """As if for ten minutes, so that no grace period is left to wait out."""
+        started = (datetime.now(UTC) - timedelta(minutes=10)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
         def running(containers):
             fixed = {
@@ -99,7 +96,6 @@ class LoopbackPod:
         self.set_status(
             phase="Running",
             startTime=started,
-            conditions=[{"type": "Ready", "status": "True", "lastTransitionTime": now}],
             podIP=self._addresses[0],
             podIPs=[{"ip": address} for address in self._addresses],
             containerStatuses=running(spec["containers"]),

@@ -23,6 +23,9 @@ def judge_cluster(state: ClusterState, on_error: OnError = reraise) -> list[Verd
             except Exception as error:
                 on_error(check.condition, error)
                 found[check.condition] = [internal_error(check.condition, error)]
+            else:
+                if check.condition in state.internal_errors:
+                    found[check.condition].insert(0, state.internal_errors[check.condition])
     is_pending = any(pod.started_at is None and pod.is_active for pod in state.pods)
     if is_pending or any(finding.reason is reasons.STARTING for findings in found.values() for finding in findings):
         caveat = Finding.of(reasons.REPORTING, f"{reasons.REPORTING.meaning}. {reasons.SOME_UNCHECKED}")

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from rayvitals.checks.registry import CONDITIONS
 from rayvitals.model import text
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Paint, Severity
+from rayvitals.model.conditions import Paint, Severity, Status
 from rayvitals.model.finding import Finding, Verdict
-from rayvitals.model.reasons import HEALTHY, OUT_OF_REACH
+from rayvitals.model.reasons import HEALTHY, OUT_OF_REACH, TRANSIENT
 from rayvitals.oneshot.results import Findings
 
 MARKS = {Severity.OK: "√", Severity.WARNING: "‼", Severity.ERROR: "×", Severity.UNKNOWN: "?"}  # noqa: RUF001
@@ -28,7 +28,11 @@ def checks(verdicts: list[Verdict]) -> list[Verdict]:
 
 
 def counted(verdicts: list[Verdict]) -> list[Verdict]:
-    return [verdict for verdict in verdicts if verdict.worst.reason not in OUT_OF_REACH]
+    """The verdicts as Healthy counts them: without a pod that is out of reach, or one that is only starting."""
+    is_healthy = any(verdict.condition is HEALTHY and verdict.status is Status.TRUE for verdict in verdicts)
+    left_out = (*OUT_OF_REACH, *TRANSIENT) if is_healthy else OUT_OF_REACH
+    rest = (Verdict.of(v.condition, (each for each in v.findings if each.reason not in left_out)) for v in verdicts)
+    return [verdict for verdict in rest if verdict.findings]
 
 
 def severity(verdicts: list[Verdict]) -> Severity:
@@ -69,7 +73,7 @@ def _explained(finding: Finding, width: int, *, is_first: bool) -> Iterator[str]
 
 
 def _tally(verdicts: list[Verdict], paint: Paint) -> str:
-    found = [verdict.worst.severity for verdict in counted(checks(verdicts))]
+    found = [verdict.worst.severity for verdict in checks(counted(verdicts))]
     words = {Severity.ERROR: "failed", Severity.UNKNOWN: "unknown", Severity.WARNING: "warned", Severity.OK: "passed"}
     counts = ", ".join(f"{found.count(each)} {word}" for each, word in words.items() if each in found)
     if uncovered := len(checks(verdicts)) - len(found):

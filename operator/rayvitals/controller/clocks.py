@@ -3,10 +3,16 @@
 import dataclasses
 from dataclasses import dataclass, field
 
-from rayvitals.model import timing
 from rayvitals.model.base import Json
 from rayvitals.objects.pod_status import PodStatus, seconds
 from rayvitals.objects.pods import Member
+
+# Timestamps are whole seconds and arrive with a delay, so a smaller difference between clocks cannot be measured.
+LEAST_OFFSET = 5.0
+
+
+def significant(offset: float) -> float:
+    return offset if abs(offset) > LEAST_OFFSET else 0.0
 
 
 @dataclass(slots=True)
@@ -16,11 +22,13 @@ class PodClock:
     api_behind: float  # how far the API server's clock is behind ours
     _node_times: dict[float, float] = field(default_factory=dict)
 
-    def to_local_time(self, member: Member, pod: Json, now: float, *, is_live: bool) -> Member:
-        """Converts the member's times. `is_live` means that a watch just saw this change, as opposed to a list."""
+    def to_local_time(self, member: Member, pod: Json, now: float, node_ahead: float | None) -> Member:
+        """Converts the member's times. `node_ahead` is the node's clock offset, once its probe has measured it."""
         status = PodStatus(pod)
-        behind = None if is_live else self.api_behind + _node_behind_api(status)
-        self._node_times = timing.to_local_time(status.node_timestamps(), self._node_times, now, behind)
+        stamps = status.node_timestamps()
+        behind = significant(self._estimate_node_behind(status, stamps, now) if node_ahead is None else -node_ahead)
+        # None is put in the future, where its grace would not end.
+        self._node_times = {stamp: self._node_times.get(stamp, min(now, stamp + behind)) for stamp in stamps}
 
         def local(stamp: float | None) -> float | None:
             return None if stamp is None else self._node_times[stamp]
@@ -41,9 +49,15 @@ class PodClock:
             member, created_at=member.created_at + self.api_behind, started_at=local(member.started_at), health=health
         )
 
+    def _estimate_node_behind(self, status: PodStatus, stamps: set[float], now: float) -> float:
+        """A kubelet usually starts a pod as soon as it is scheduled, so the gap between the two is the clock offset.
 
-def _node_behind_api(status: PodStatus) -> float:
-    """How far the node's clock is behind. Only a start before scheduling shows that: a late one may just be slow."""
-    scheduled = seconds(status.condition("PodScheduled").get("lastTransitionTime"))
-    taken = seconds(status.status.get("startTime"))
-    return max(0.0, scheduled - taken) if scheduled and taken else 0.0
+        It may also just be slow. So the gap is used only if a start before scheduling, or a timestamp in the future,
+        proves that the clock is wrong.
+        """
+        scheduled = seconds(status.condition("PodScheduled").get("lastTransitionTime"))
+        started = seconds(status.status.get("startTime"))
+        is_ahead = max(stamps, default=0) + self.api_behind > now + LEAST_OFFSET
+        if scheduled and started and (started < scheduled or is_ahead):
+            return self.api_behind + scheduled - started
+        return self.api_behind

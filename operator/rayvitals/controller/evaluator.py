@@ -20,7 +20,7 @@ from rayvitals.controller.pacing import Pacer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
 from rayvitals.model.base import Json
-from rayvitals.model.conditions import Status
+from rayvitals.model.conditions import Condition, Status
 from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.policy import Policy
 from rayvitals.model.reasons import SPEC
@@ -93,6 +93,7 @@ class Evaluator:
         self._debouncers: dict[str, Debouncer] = {}
         self._spec_caches: dict[str, SpecCache] = {}
         self._listening_since = 0.0
+        self._planning_errors: TTLCache[tuple[str, Condition], Finding] = TTLCache(10_000, REPORT_LIFETIME.seconds)
         self.planners: dict[str, Planner] = {}
         self.evaluations: dict[str, Evaluation] = {}
 
@@ -117,9 +118,14 @@ class Evaluator:
             self._evaluate(cluster)
         except Exception as error:  # a bug that one cluster triggers must not stop the others from being judged
             report_bug(cluster, "all", error)
+            self.planners.pop(uid, None)  # an old plan would have probes dial addresses that other pods now have
             with contextlib.suppress(Exception):  # the bug may be in the writing
                 self._mark_unknown(cluster, error)
         self._pacer.note_evaluation(uid, started, time.thread_time() - spent)
+
+    def _on_planning_error(self, cluster: RayCluster, condition: Condition, error: Exception) -> None:
+        report_bug(cluster, condition, error)
+        self._planning_errors[cluster.uid, condition] = internal_error(condition, error)
 
     def _mark_unknown(self, cluster: RayCluster, error: Exception) -> None:
         """Sets every condition to Unknown after a bug outside the checks, since an old True may now be wrong."""
@@ -137,13 +143,13 @@ class Evaluator:
         uid, policy = cluster.uid, self._policy(cluster)
         is_covered = self._is_covered(cluster, policy)
         state = self._state(cluster, policy, paused=self._options.paused or not is_covered)
-        on_error = functools.partial(report_bug, cluster)
-        self.planners[uid] = Planner(state, on_error)
+        self.planners[uid] = Planner(state, functools.partial(self._on_planning_error, cluster))
         if not is_covered:
             self.evaluations.pop(uid, None)
             self._writer.submit(cluster, [], state.now)
             return
-        verdicts = self._debouncers.setdefault(uid, Debouncer()).apply(state, judge_cluster(state, on_error))
+        verdicts = judge_cluster(state, functools.partial(report_bug, cluster))
+        verdicts = self._debouncers.setdefault(uid, Debouncer()).apply(state, verdicts)
         if uid in self.evaluations or not self._awaits_reports(state, verdicts):
             self.evaluations[uid] = Evaluation(cluster, verdicts, state)
             self._writer.submit(cluster, verdicts, state.now)
@@ -189,6 +195,9 @@ class Evaluator:
             spec_findings=self._spec_findings(cluster),
             previous=conditions.statuses(cluster),
             last_faults=frozenset((fault.reason.name, pod) for fault in faults for pod in fault.culprits),
+            internal_errors={
+                each: bug for each in CONDITIONS if (bug := self._planning_errors.get((cluster.uid, each)))
+            },
             suspended=cluster.suspended,
             paused=paused,
             ca=self._identity.authority_id,

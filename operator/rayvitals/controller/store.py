@@ -5,7 +5,7 @@ from collections import deque
 from typing import Generic, TypeVar
 
 from rayvitals.checks.common.state import DeadPod, Received
-from rayvitals.controller.clocks import PodClock
+from rayvitals.controller.clocks import PodClock, significant
 from rayvitals.kube import resources
 from rayvitals.kube.resources import Resource
 from rayvitals.model import names
@@ -68,17 +68,16 @@ class Store:
         self._namespace_names: dict[str, str] = {}
         self._dead_pods: dict[str, deque[DeadPod]] = {}
 
-    def put(
-        self, resource: Resource, item: Json, now: float, *, api_behind: float = 0.0, is_live: bool = False
-    ) -> None:
-        """Adds or updates an object. See PodClock for `api_behind` and `is_live`."""
+    def put(self, resource: Resource, item: Json, now: float, *, api_behind: float = 0.0) -> None:
+        """Adds or updates an object. `api_behind` is how far the API server's clock is behind ours."""
+        api_behind = significant(api_behind)
         metadata = item["metadata"]
         uid = metadata["uid"]
         if resource == resources.RAY_CLUSTERS:
             self.clusters[uid] = clusters.ray_cluster(item)
             self.changed.add(uid)
         elif resource == resources.PODS:
-            self._put_pod(item, now, api_behind, is_live)
+            self._put_pod(item, now, api_behind)
         elif resource in (resources.SERVICES, resources.ENDPOINT_SLICES):
             self._put_routing(resource, item, api_behind)
         elif resource == resources.NETWORK_POLICIES:
@@ -145,13 +144,14 @@ class Store:
         elif owner := raypod.controlling_owner(item, "RayCluster"):
             self._services.put(owner["uid"], uid, (uid, clusters.head_service(item, api_behind)))
 
-    def _put_pod(self, pod: Json, now: float, api_behind: float, is_live: bool) -> None:
+    def _put_pod(self, pod: Json, now: float, api_behind: float) -> None:
         cluster = raypod.cluster_of(pod)
         if cluster is None:
             self.remove(pod["metadata"]["uid"])
             return
         clock = self._clocks.setdefault(pod["metadata"]["uid"], PodClock(api_behind))
-        member = clock.to_local_time(pods.member(pod), pod, now, is_live=is_live)
+        last = self.reports.get(pod["metadata"]["uid"])
+        member = clock.to_local_time(pods.member(pod), pod, now, last.report.clock_offset if last else None)
         before = self.pods.get(member.id)
         # A pod that was deleted also ends as Failed, but nothing was wrong with it.
         if member.dead and before and not (before.dead or before.terminating) and cluster["uid"] in self.clusters:

@@ -89,13 +89,13 @@ class Sync:
         if change is watching.Change.GONE:
             self._remove(resource, uid)
         else:
-            self._put(resource, item, is_live=change is watching.Change.PUT)
+            self._put(resource, item)
 
-    def _put(self, resource: Resource, item: Json, *, is_live: bool = False) -> None:
+    def _put(self, resource: Resource, item: Json) -> None:
         metadata = item["metadata"]
         self._known[resource].add(metadata["uid"])
         try:
-            self._store.put(resource, item, time.time(), api_behind=self._kube.clock_behind, is_live=is_live)
+            self._store.put(resource, item, time.time(), api_behind=self._kube.clock_behind)
         except Exception:  # one malformed object must not stop the rest from being read
             name = f"{metadata.get('namespace', '')}/{metadata['name']}"
             log.exception("Could not read an object", extra={"kind": resource.kind, "object": name})

@@ -72,7 +72,7 @@ INTERNAL_ERROR = GENERAL.unknown(
     "InternalError",
     "A bug in rayvitals kept this check from being judged",
     "Report it, with the traceback in the controller's log",
-    standalone="Report it, with this message",
+    standalone="Report it, with the traceback that RAYVITALS_DEBUG=1 shows",
 )
 NOT_CONFIGURED = GENERAL.ok("NotConfigured", "There is nothing to check")
 FINDINGS_IGNORED = GENERAL.ok("FindingsIgnored", "The only findings are silenced by `rayvitals.io/ignore`")

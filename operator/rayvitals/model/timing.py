@@ -1,10 +1,9 @@
-"""The timing model. A check gives its durations as one of these four kinds, and has no mechanism of its own.
+"""The timing model. A check gives each of its durations as one of these four kinds.
 
 All are in seconds, and none is measured between two machines' clocks. A probe says how long a fact has held by its own
-clock, a report is dated by its arrival, and Kubernetes' timestamps pass through `to_local_time`.
+clock, a report is dated by its arrival, and controller/clocks.py converts Kubernetes' timestamps.
 """
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -75,16 +74,3 @@ class Debounce(Generic[Value]):
         if not needs_confirming or self._confirmation.is_met(now - self._differs_since):
             self.value, self._differs_since = value, None
         return self.value
-
-
-def to_local_time(
-    stamps: Collection[float], known: Mapping[float, float], now: float, behind: float | None
-) -> dict[float, float]:
-    """Maps one machine's timestamps to times on our clock. Each is mapped once, so `known` ones keep their time.
-
-    `behind` is how far that machine's clock is behind ours. It is None for a change that is seen as it happens: the
-    newest of the new stamps is then taken as now. No stamp is put in the future, where its grace would never end.
-    """
-    if behind is None:
-        behind = now - max((stamp for stamp in stamps if stamp not in known), default=now)
-    return {stamp: known.get(stamp, min(now, stamp + behind)) for stamp in stamps}

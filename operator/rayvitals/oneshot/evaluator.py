@@ -5,13 +5,15 @@ import json
 import logging
 from collections.abc import Collection
 
+from rayvitals.checks.common.check import Check
 from rayvitals.checks.common.state import ClusterState, Received
 from rayvitals.checks.planner import Planner
 from rayvitals.checks.registry import CHECKS, SECTIONS
-from rayvitals.checks.verdicts import judge_cluster
+from rayvitals.checks.verdicts import internal_error, judge_cluster
 from rayvitals.model import reasons
 from rayvitals.model.base import Json
-from rayvitals.model.finding import Verdict
+from rayvitals.model.conditions import Condition
+from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.policy import Policy
 from rayvitals.model.timing import Grace
 from rayvitals.objects.pods import Member
@@ -24,10 +26,6 @@ log = logging.getLogger(__name__)
 OBSERVING = Grace(15)
 
 
-def _on_error(condition: str, error: Exception) -> None:
-    log.debug("Could not judge %s", condition, exc_info=error)
-
-
 class Evaluator:
     def __init__(self, members: list[Member], policy: Policy, own_packages: Collection[str] = ()) -> None:
         self.members = {member.id: member for member in members}
@@ -36,6 +34,7 @@ class Evaluator:
         self._reports: dict[str, Received] = {}
         self._plans: dict[str, Json] = {}
         self._last_arrival = 0.0
+        self._internal_errors: dict[Condition, Finding] = {}
 
     @property
     def awaited(self) -> list[Member]:
@@ -62,16 +61,17 @@ class Evaluator:
             on_kubernetes=False,
             caller=next((each for each in self.members.values() if each.is_caller), None),
             own_packages=self._own_packages,
+            internal_errors=self._internal_errors,
         )
 
     def plans(self, now: float) -> dict[str, Json]:
         """Returns the next plan for each member that has reported."""
-        planner = Planner(self.state(now), _on_error)
+        planner = Planner(self.state(now), self._on_error)
         self._plans = {id_: planner.plan(self.members[id_], report, now) for id_, (report, _) in self._reports.items()}
         return self._plans
 
     def verdicts(self, now: float) -> list[Verdict]:
-        return judge_cluster(self.state(now), _on_error)
+        return judge_cluster(self.state(now), self._on_error)
 
     def unsettled(self, now: float) -> list[str]:
         """Names what the run is still waiting for. Call it after `plans`."""
@@ -80,10 +80,22 @@ class Evaluator:
         is_early = OBSERVING.covers(now - self._last_arrival)
         found = {verdict.condition: {each.reason for each in verdict.findings} for verdict in self.verdicts(now)}
         pending = (reasons.CONFIRMING, reasons.NOT_OBSERVED) if is_early else (reasons.CONFIRMING,)
-        progress = [(report, self._plans[id_]) for id_, (report, _) in self._reports.items()]
         return sorted(
             check.condition
             for check in CHECKS
             if found.get(check.condition, set()).intersection((*pending, *check.pending))
-            or (check.is_busy and any(check.is_busy(report, plan, is_early) for report, plan in progress))
+            or self._is_busy(check, is_early)
         )
+
+    def _is_busy(self, check: Check, is_early: bool) -> bool:
+        progress = ((report, self._plans[id_]) for id_, (report, _) in self._reports.items())
+        try:
+            return check.is_busy is not None and any(check.is_busy(*each, is_early) for each in progress)
+        except Exception as error:
+            self._on_error(check.condition, error)
+            return False
+
+    def _on_error(self, condition: Condition, error: Exception) -> None:
+        if condition not in self._internal_errors:
+            log.error("Could not judge %s", condition, exc_info=error)
+            self._internal_errors[condition] = internal_error(condition, error)

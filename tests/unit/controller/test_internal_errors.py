@@ -110,6 +110,15 @@ def test_a_rule_that_raises_makes_spec_valid_unknown_until_it_stops(monkeypatch,
 def test_a_bug_outside_the_checks_leaves_no_condition_true(monkeypatch):
     controller = Controller()
     controller.judge()
+    assert controller.evaluator.planners
     monkeypatch.setattr(Store, "services", bug)
     assert controller.judge() == dict.fromkeys(registry.CONDITIONS, "InternalError")
     assert reasons_of(controller.evaluator.evaluations["cluster"].verdicts) == controller.written
+    assert not controller.evaluator.planners
+
+
+def test_a_check_whose_planner_raises_is_unknown_too(break_check):
+    controller = Controller()
+    break_check("planner", "ScratchAvailable")
+    controller.judge()
+    assert [each for each, reason in controller.judge().items() if reason == "InternalError"] == ["ScratchAvailable"]

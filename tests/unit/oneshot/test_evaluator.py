@@ -1,9 +1,12 @@
+import dataclasses
 from pathlib import Path
 
 import pytest
 
 from harness.builders import NOW
+from rayvitals.checks import planner, registry, verdicts
 from rayvitals.checks.code.sections import Code, Part, Tree
+from rayvitals.oneshot import evaluator
 from rayvitals.oneshot.evaluator import OBSERVING
 from rayvitals.oneshot.session import policy_of
 
@@ -63,3 +66,15 @@ def test_a_policy_takes_one_item_or_many_and_says_what_is_wrong():
         policy_of({"data_path": "/mnt/a"})
     with pytest.raises(ValueError, match=r"^code_paths: "):
         policy_of({"code_paths": "relative"})
+
+
+@pytest.mark.parametrize("part", ["judge", "planner", "is_busy"])
+def test_a_bug_in_one_check_leaves_the_others_and_logs_one_traceback(simulated, monkeypatch, caplog, part):
+    broken = {part: lambda *_: 1 / 0}
+    checks = [dataclasses.replace(each, **broken) if each.name == "scratch" else each for each in registry.CHECKS]
+    for module in (evaluator, planner, verdicts):
+        monkeypatch.setattr(module, "CHECKS", checks)
+    cluster = simulated().answer().dial().packages("caller", lz4="1.0")
+    assert cluster.waits() == []
+    assert [each.reason.name for each in cluster.findings()] == ["InternalError", "PackageMissingOnHead"]
+    assert caplog.text.count("ZeroDivisionError") == 1

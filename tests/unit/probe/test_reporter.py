@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
 from rayvitals_probe import reporter
 from rayvitals_probe.channel import NotDelivered
 from rayvitals_probe.listener import WorkerPortListeners
-from rayvitals_probe.observers import SharedState
+from rayvitals_probe.observers import Observation, SharedState
 
 
 class Finished(Exception):
@@ -54,3 +56,18 @@ def test_a_probe_that_is_left_behind_goes_quiet_and_comes_back(monkeypatch):
     assert set(states(700, 3600)) == {(False, True, 0)}
     assert len(states(700, 3600)) < 100
     assert set(states(3650, 3700)) == {(False, False, 1)}
+
+
+def test_the_package_list_is_resent_at_once_only_to_a_controller_that_has_forgotten_it():
+    shared, sent = SharedState({}), []
+    shared.publish("inventory", Observation({"digest": "abc", "packages": {"ray": "2.61.0"}}, ""))
+
+    def is_hurried_by(digest):
+        line = SimpleNamespace(clock_offset=None, exchange=lambda r: sent.append(r) or {"inventory_digest": digest})
+        shared.news.clear()
+        reporter.Reporter(shared, line, 1, WorkerPortListeners(())).deliver()
+        return shared.news.is_set()
+
+    # It takes the list, keeps it, restarts, and then cannot read it.
+    assert list(map(is_hurried_by, ("abc", "abc", None, None, None))) == [False, False, True, False, False]
+    assert [bool(each["inventory"]["packages"]) for each in sent] == [True, False, False, True, True]

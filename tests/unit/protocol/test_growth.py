@@ -10,9 +10,11 @@ import pytest
 from harness.builders import NOW, Cluster, as_sent, disk
 from rayvitals.checks import registry, verdicts
 from rayvitals.checks.common.state import Received
+from rayvitals.checks.processes.sections import Gauge
 from rayvitals.cli import report as printing
-from rayvitals.cli.status import command, reading
+from rayvitals.cli.status import command, reading, table
 from rayvitals.controller import conditions
+from rayvitals.model.conditions import Status
 from rayvitals.objects import clusters
 from rayvitals.objects.pods import Sidecar
 from rayvitals.protocol import report as protocol
@@ -90,6 +92,18 @@ def test_nor_is_an_unknown_outcome_of_a_declared_endpoint(outcome, status):
     assert cluster.outcome("PeersReachable")[0] == status
 
 
+def test_a_disk_with_an_unknown_role_is_judged_as_any_disk():
+    cluster = Cluster().disks("w1", disk(), disk("declared", "/cache", used=100, filesystem="b"))
+    resent(cluster, "w1", lambda sent: sent["scratch"]["disks"][1].update(role="new"))
+    assert cluster.outcome("ScratchAvailable") == ("False", "ScratchFull", "w1")
+
+
+def test_an_unknown_outcome_on_the_head_does_not_shift_the_blame_to_the_workers():
+    cluster = Cluster().dial(lambda _source, _peer, to: "refused" if to.is_to_gcs else "ok")
+    resent(cluster, "head", lambda sent: sent["edges"][0].update(outcome="new"))
+    assert cluster.outcome("PeersReachable") == ("False", "GCSNotListening", "head")
+
+
 def test_a_report_without_its_own_fields_is_refused():
     with pytest.raises(pydantic.ValidationError, match="listener_port"):
         resent(Cluster(), "w1", lambda sent: sent.pop("listener_port"))
@@ -142,3 +156,23 @@ def test_an_old_probe_hides_nothing_about_the_other_pods(upgraded):
     assert upgraded.report("w2", limits=None).outcome("Healthy") == ("Unknown", "NotObserved", "w2")
     exhausted = upgraded.facts("w3", "limits").model_copy(update={"fork_refused_ago": 1})
     assert upgraded.report("w3", limits=exhausted).outcome("Healthy") == ("False", "PidsExhausted", "w3")
+
+
+def test_status_shows_a_warning_that_an_old_probe_s_reason_would_hide(upgraded):
+    crowded = upgraded.facts("w3", "limits").model_copy(update={"gauges": (Gauge(of="raylet", used=85, limit=100),)})
+    diagnosis = as_status_reads_it(upgraded.report("w1", checks=(), limits=None).report("w3", limits=crowded))
+    printed = printing.as_text("demo", diagnosis.verdicts, lambda words, _: words, 200)
+    assert "OpenFilesHigh: On w3: the raylet has reached 80% of its 100 open files." in printed
+    assert printed.endswith("Warning: 1 warned, 9 passed.")
+    assert [each["reason"] for each in printing.findings_as_json(diagnosis.verdicts)] == [
+        "ProbeTooOld",
+        "OpenFilesHigh",
+    ]
+    assert table.as_text([diagnosis], 0, lambda words, _: words, with_namespace=False).endswith("ProcessesHealthy")
+
+
+def test_status_passes_while_the_last_old_probe_is_being_replaced(upgraded):
+    previous = dict.fromkeys(registry.CONDITIONS, Status.TRUE) | {"ProcessesHealthy": Status.UNKNOWN}
+    upgraded.age("w1", 5, ready=False).silent("w1").dial().set(previous=previous)
+    assert not_true(upgraded) == {"ProcessesHealthy": ("Unknown", "Starting")}
+    assert as_status_reads_it(upgraded).severity == "ok"

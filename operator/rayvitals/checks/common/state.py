@@ -42,6 +42,8 @@ class ClusterState:
     spec_findings: tuple[Finding, ...] = ()
     previous: Mapping[Condition, Status] = field(default_factory=dict)
     last_faults: frozenset[tuple[str, str]] = frozenset()  # the last evaluation's faults, as (reason, pod name)
+    # Bugs that a check has lately hit outside its judge. Without its plan, a probe may not have looked at everything.
+    internal_errors: Mapping[Condition, Finding] = field(default_factory=dict)
     suspended: bool = False
     paused: bool = False
     ca: str = ""

@@ -58,7 +58,7 @@ class Connections:
 
     @property
     def outcome_on_head(self) -> str | None:
-        return self._own_gcs.outcome if self._own_gcs else None
+        return self._own_gcs.outcome if self._own_gcs and self._own_gcs.outcome != "other" else None
 
     def _with_outcome(self, *, are_ok: bool) -> Iterator[Connection]:
         for source, report in self._state.reporting:

@@ -55,7 +55,7 @@ def _is_gcs_down(state: ClusterState, connections: Connections, head: Member) ->
     if connections.outcome_on_head:
         return connections.outcome_on_head == "refused"
     outcomes = {edge.outcome for _, edges in state.observed(EDGES) for edge in edges if edge.kind == "gcs"}
-    return outcomes == {"refused"} or not head.ray_running
+    return outcomes - {"other"} == {"refused"} or not head.ray_running
 
 
 def _service_findings(

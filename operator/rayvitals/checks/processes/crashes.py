@@ -21,6 +21,7 @@ ASKED_TO_STOP = (0, 143)
 MEMORY = (Cause.OOM_KILLED, Cause.NODE_OUT_OF_MEMORY)
 # In a large group, all the remembered deaths can be of one generation, so this many count as a loop too.
 MANY_DEATHS = 25
+CLOCK_ERROR = 2  # seconds: a pod's creation and its predecessor's end are dated by different machines
 
 # These happen before the raylet starts, and will happen at every start, so one exit is enough to report.
 CONFIG_ERRORS = {
@@ -116,7 +117,7 @@ def _is_loop(deaths: list[Death]) -> bool:
     early = sorted((death for death in deaths if death.end.lasted < STABLE_RUN), key=lambda each: each.end.at)
     generations, last_end = 0, float("-inf")
     for death in early:
-        if death.member.created_at >= last_end:
+        if death.member.created_at >= last_end - CLOCK_ERROR:
             generations, last_end = generations + 1, death.end.at
     return generations >= LOOP_EXITS or len(early) >= MANY_DEATHS
 

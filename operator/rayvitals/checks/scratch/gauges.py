@@ -38,8 +38,7 @@ class Gauge(NamedTuple):
 
 def watched(state: ClusterState, scratch: Scratch) -> list[Disk]:
     """The disks to judge. A report may still hold a path that is no longer declared."""
-    known = (disk for disk in scratch.disks if disk.role != "other")
-    return [disk for disk in known if disk.role != "declared" or disk.path in state.policy.scratch_paths]
+    return [disk for disk in scratch.disks if disk.role != "declared" or disk.path in state.policy.scratch_paths]
 
 
 def of_pod(state: ClusterState, member: Member, scratch: Scratch) -> Iterator[Gauge]:

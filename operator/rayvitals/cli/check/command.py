@@ -71,8 +71,12 @@ def run(options: argparse.Namespace) -> ExitCode:
 def _as_text(outcome: Outcome, out: TextIO, width: int) -> str:
     paint, count, head = terminal.painter(out), len(outcome.state.members), outcome.state.head
     title = f"Ray cluster at {head and head.node}: {count} node{'s' * (count > 1)}, checked in {outcome.seconds:.1f} s"
-    diagrams = (check.diagram(outcome.state, paint) for check in CHECKS if check.diagram)
-    parts = [report.as_text(title, outcome.verdicts, paint, width), *diagrams]
+    parts: list[str | None] = [report.as_text(title, outcome.verdicts, paint, width)]
+    for check in CHECKS:
+        try:
+            parts.append(check.diagram(outcome.state, paint) if check.diagram else None)
+        except Exception as error:  # the findings are worth more than their picture
+            parts.append(f"The diagram of {check.condition} could not be drawn, because of a bug: {error!r}")
     return "\n\n".join(filter(None, parts))
 
 

@@ -1,5 +1,6 @@
 """Parses a RayCluster's conditions back into verdicts. They are the only source, so a user needs only `get`."""
 
+import dataclasses
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -47,10 +48,11 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
     )
     healthy, status = stored.get(reasons.HEALTHY.type, {}), resource.get("status", {})
     inject = {**cluster.annotations, **(owners_annotations or {})}.get(names.INJECT, "")
+    verdicts = [_verdict(each, stored[each.type], healthy, cluster.name) for each in CONDITIONS if each.type in stored]
     return Diagnosis(
         cluster.namespace,
         cluster.name,
-        [_verdict(each, stored[each.type], healthy, cluster.name) for each in CONDITIONS if each.type in stored],
+        [_with_hidden_finding(verdict, verdicts[0]) for verdict in verdicts],
         is_current,
         has_opted_out=inject.strip().lower() == "false",
         is_scaling_up=reasons.SOME_UNCHECKED in stored.get(reasons.PROBES.type, {}).get("message", "")
@@ -59,6 +61,13 @@ def diagnosis(resource: Json, owners_annotations: Mapping[str, str] | None) -> D
         is_deleting=cluster.deleting,
         since=healthy.get("lastTransitionTime", ""),
     )
+
+
+def _with_hidden_finding(verdict: Verdict, healthy: Verdict) -> Verdict:
+    """A condition that is out of reach for one pod only names a warning about another, which Healthy has in full."""
+    if verdict.worst.reason in reasons.OUT_OF_REACH and healthy.worst.reason.name in verdict.also.split(", "):
+        return dataclasses.replace(verdict, findings=(*verdict.findings, healthy.worst))
+    return verdict
 
 
 def _reason(condition: Condition, name: str, healthy: Json) -> Reason:

@@ -21,7 +21,7 @@ def _row(each: Diagnosis, now: float) -> tuple[str, ...]:
     if each.is_deleting or not each.verdicts:
         word = "being deleted" if each.is_deleting else "not covered" if each.has_opted_out else "not judged"
         return each.namespace, each.name, word, "-", "-", "-"
-    checks = report.counted(report.checks(each.verdicts))
+    checks = report.checks(report.counted(each.verdicts))
     worst = [verdict.condition for verdict in checks if verdict.worst.severity is report.severity(checks)]
     return (
         each.namespace,
