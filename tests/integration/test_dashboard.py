@@ -51,6 +51,9 @@ def ray(kube, operator, prometheus):
             return True
 
         wait_for("Prometheus to see the fault", is_judged)
+        # The webhook is scraped at another moment than the controller, and a rate needs a sample from before the rise.
+        reviews = 'rayvitals_admission_duration_seconds_count{webhook="validate"}'
+        wait_for("Prometheus to see the webhook", lambda: prometheus.query(reviews))
         cluster.annotate("ignore", "FloatingTag")  # a review, now that Prometheus is there to see the count rise
         yield cluster
 
