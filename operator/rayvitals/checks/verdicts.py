@@ -1,6 +1,7 @@
 """Runs the judges, and applies the rules that all conditions share."""
 
 import dataclasses
+from collections.abc import Iterable
 
 from rayvitals.checks.common import unobserved
 from rayvitals.checks.common.check import Check, OnError, reraise
@@ -49,8 +50,7 @@ def _findings(state: ClusterState, check: Check) -> list[Finding]:
         return [Finding.of(reasons.PROBES_PAUSED), *(f for f in from_the_api if f.severity.is_fault)]
     explained, unread = unobserved.unread(state, check)
     findings = list(dict.fromkeys(check.judge(dataclasses.replace(state, explained=explained) if explained else state)))
-    # A check that is not configured needs no pod. Only judging again, without `explained`, shows whether it is.
-    if unread and any(finding.reason is not reasons.NOT_CONFIGURED for finding in check.judge(state)):
+    if unread and _is_configured(state, check, findings):
         # Lasting reasons come first, so that a condition's reason does not change whenever a worker starts.
         findings = sorted([*findings, *unread], key=lambda f: f.reason in reasons.TRANSIENT)
     if state.head is None:
@@ -58,6 +58,15 @@ def _findings(state: ClusterState, check: Check) -> list[Finding]:
     if state.head.id not in state.members:
         return [Finding.of(reasons.HEAD_STARTING), *findings]
     return findings
+
+
+def _is_configured(state: ClusterState, check: Check, findings: list[Finding]) -> bool:
+    """Whether the check needs any pod. NotConfigured may only mean that the unread pods were left out, so ask again."""
+
+    def has_work(found: Iterable[Finding]) -> bool:
+        return any(finding.reason is not reasons.NOT_CONFIGURED for finding in found)
+
+    return has_work(findings) or has_work(check.judge(state))
 
 
 def _is_silenced(state: ClusterState, finding: Finding) -> bool:

@@ -128,7 +128,7 @@ def member(pod: Json) -> Member:
         node=pod["spec"].get("nodeName", ""),
         addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
         labels=frozenset(metadata["labels"].items()),
-        created_at=seconds(metadata["creationTimestamp"]) or 0.0,
+        created_at=parsed.created_at,
         started_at=_started_at(sidecar_status, status) if sidecar else seconds(status.get("startTime")),
         ready=bool(ray_status.get("ready")),
         ray_running="running" in ray_status.get("state", {}),

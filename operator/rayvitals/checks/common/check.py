@@ -1,7 +1,7 @@
 """What a check declares. The controller, the one-shot runner, the metrics and the CLI know no more of it than this."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from rayvitals.checks.common.state import ClusterState
@@ -59,7 +59,9 @@ class Check:
     diagram: Callable[[ClusterState, Paint], str | None] | None = None
 
     def scope(self, state: ClusterState) -> ClusterState:
-        return state.with_caller() if state.caller and self.counts_caller and self.counts_caller(state) else state
+        if state.caller and self.counts_caller and self.counts_caller(state):
+            return replace(state, pods=(*state.pods, state.caller))
+        return state
 
 
 # Called with an exception that a check raised, so that the other checks can go on.

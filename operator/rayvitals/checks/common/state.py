@@ -1,10 +1,9 @@
 """Everything that a judge may know. Times are seconds since the epoch, on the controller's clock."""
 
-import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from rayvitals.model.conditions import KUBERNETES, STANDALONE, Condition, Reason, Status, Terms
 from rayvitals.model.finding import Finding
@@ -58,9 +57,6 @@ class ClusterState:
     @property
     def terms(self) -> Terms:
         return KUBERNETES if self.on_kubernetes else STANDALONE
-
-    def with_caller(self) -> Self:
-        return dataclasses.replace(self, pods=(*self.pods, self.caller)) if self.caller else self
 
     @cached_property
     def members(self) -> dict[str, Member]:

@@ -12,8 +12,6 @@ from rayvitals.objects import netpolicy
 from rayvitals.objects.pods import Member
 
 Item = TypeVar("Item")
-
-
 Key = TypeVar("Key", bound=Hashable)
 
 # A reason, and what is wrong with one pod.
