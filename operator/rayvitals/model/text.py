@@ -15,7 +15,9 @@ def few(items: Iterable[str], separator: str = ", ", most: int = NAMED) -> str:
 
 
 def one_line(text: str, limit: int) -> str:
-    printable = "".join(character if character.isprintable() else " " for character in text[: limit + 1])
+    printable = text[: limit + 1]
+    if not printable.isprintable():
+        printable = "".join(character if character.isprintable() else " " for character in printable)
     return printable if len(printable) <= limit else printable[: limit - 3] + "..."
 
 

@@ -19,6 +19,20 @@ def test_a_failure_is_told_only_once_every_probe_has_had_time_to_report_it():
     assert settled().fail("w2", "w1", lasted=5).fail("w1", "w2", lasted=9).outcome(PEERS)[0] == "False"
 
 
+def cut(cluster=None, outcome="timeout"):
+    return (cluster or settled()).fail("w1", "w2", outcome, lasted=4).fail("w2", "w1", outcome, lasted=4)
+
+
+def test_a_link_that_both_ends_have_lost_is_told_at_once():
+    assert cut().outcome(PEERS) == ("False", "PeerUnreachable", "w1", "w2")
+
+
+def test_but_not_while_the_fault_may_prove_wider():
+    alone = Cluster(workers=1).was(Status.TRUE).fail("w1", "head", lasted=4).fail("head", "w1", lasted=4)
+    wider = [cut().fail("w1", "w3", lasted=4), cut().fail("w3", "w2", lasted=4), cut(outcome="large-lost"), alone]
+    assert [cluster.outcome(PEERS) for cluster in wider] == [REACHABLE] * 4
+
+
 def test_a_blocked_gcs_port_blames_the_pods_that_are_blocked():
     assert settled().fail("w3", "head", gcs=True).outcome(PEERS) == ("False", "HeadUnreachable", "w3")
 

@@ -5,9 +5,11 @@ from collections import Counter
 
 import pytest
 
-from harness.builders import Cluster
-from rayvitals.checks.network import mesh
+from harness.builders import NOW, Cluster
+from rayvitals.checks.network import connections, mesh, scopes
 from rayvitals.objects import netpolicy
+from rayvitals.objects.pods import Sidecar
+from rayvitals.objects.raypod import RaySettings
 
 PEERS = "PeersReachable"
 SIZES = [2, 3, 4, 5, 9, 16, 33, 100, 2000]
@@ -159,3 +161,31 @@ def test_only_policies_that_limit_the_failing_direction_of_those_pods_are_suspec
     assert "Suspect the NetworkPolicy gpu-ingress." in cluster.block(lambda a, b, _: b.name == "w1").message(PEERS)
     assert "Suspect" not in cluster.set(network_policies=(*policies, policy("open", {}, ingress=[{}]))).message(PEERS)
     assert "Suspect the NetworkPolicy gpu-egress. Read `kubectl" in cluster.silent("w1").message("ProbesReporting")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_short_cuts_for_large_faults_change_no_verdict(seed, monkeypatch):
+    chance = random.Random(seed)
+    cluster = Cluster(chance.randint(2, 12), nodes=chance.randint(1, 5))
+    oddities = [
+        {"group": "other"},
+        {"ready": False},
+        {"started_at": NOW - 5},
+        {"ray": RaySettings(raylet_ports=(1, 2))},
+    ]
+    oddities += [{"labels": frozenset({("security.istio.io/tlsMode", "istio")})}, {"sidecar": Sidecar(container="a")}]
+    for name in chance.sample(sorted(cluster.pods), 2):
+        cluster.pod(name, **chance.choice(oddities))
+    faults = [
+        lambda source, peer, to: True,
+        lambda source, peer, to: source.node != peer.node,
+        lambda source, peer, to: to.kind == "ephemeral",
+        lambda source, peer, to: "w1" in (source.id, peer.id),
+        lambda source, peer, to: source.node == "node1",
+        lambda source, peer, to: source.group != peer.group,
+    ]
+    cluster.block(chance.choice(faults), chance.choice(["timeout", "unreachable"]))
+    quick = cluster.verdicts()[PEERS]
+    monkeypatch.setattr(scopes, "_in_common", lambda *_: set())
+    monkeypatch.setattr(connections.Connections, "_plain", set())
+    assert cluster.verdicts()[PEERS] == quick

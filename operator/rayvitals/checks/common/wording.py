@@ -35,6 +35,8 @@ def on_pods(faults: Iterable[tuple[Member, Fault]]) -> Iterator[Finding]:
 
 def policies(state: ClusterState, sources: Iterable[Member], peers: Iterable[Member] = ()) -> str:
     """A sentence that names the NetworkPolicies on the sources' egress or the peers' ingress, if there are any."""
+    if not state.network_policies:
+        return ""
     ends: list[tuple[Iterable[Member], netpolicy.Direction]] = [(sources, "Egress"), (peers, "Ingress")]
     names = [
         name

@@ -1,9 +1,9 @@
 """Sorts the connections that the probes tried into working, failed, not yet confirmed, and of no concern to Ray."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 from rayvitals.checks.common import unobserved
 from rayvitals.checks.common.state import ClusterState
@@ -22,17 +22,16 @@ BAD_REPLY = {"no-reply": Confirmation(30), "wrong-reply": Confirmation(15)}
 # What a report says may have been seen this long before it was sent.
 ROUND = 6
 SILENCE = 20  # two reports
+DROPPED = ("timeout", "unreachable")
 WAITS_FOR_GCS = "wait-gcs-ready"  # KubeRay's init container
 
 
-class Connection(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Connection:
     source: Member
     peer: Member
     edge: Edge
-
-    @property
-    def pair(self) -> tuple[str, str]:
-        return self.source.id, self.peer.id
+    pair: tuple[str, str]  # of their ids
 
 
 class Connections:
@@ -45,10 +44,14 @@ class Connections:
         self.exemptions = Exemptions(state)
         self._own_gcs = next((edge for edge in state.facts_of(state.head, EDGES) or () if edge.kind == "gcs"), None)
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
-        self._offered: dict[str, list[planner.Offer]] = {}
+        self._offered: dict[str, set[planner.Offer]] = {}
         self._young = {id_ for id_, member in state.members.items() if state.is_in_grace(member, SETTLING)}
         for conn in self._with_outcome(are_ok=False):
-            if (excuse := self.exemptions.excuse(conn.source, conn.edge)) is not None:
+            if conn.edge.outcome in DROPPED and self._plain.issuperset(conn.pair) and conn.source is not conn.peer:
+                if self._is_current(conn):
+                    self.failing_pairs.add(conn.pair)
+                    self.failed.append(conn)
+            elif (excuse := self.exemptions.excuse(conn.source, conn.edge)) is not None:
                 self.unchecked.update(filter(None, [excuse]))
             elif self._is_current(conn):
                 self.failing_pairs.add(conn.pair)
@@ -56,8 +59,16 @@ class Connections:
                     self.deferred += deferred
                 else:
                     self.failed.append(self._seen_past_proxy(conn))
-        if self.failed and not any(SETTLED.is_met(self._seconds_failing(conn)) for conn in self.failed):
+        has_settled = any(SETTLED.is_met(self._seconds_failing(conn)) for conn in self.failed)
+        if self.failed and not (has_settled or self._is_one_cut_link()):
             self.failed, self.deferred = [], [*self.deferred, Finding.of(CONFIRMING)]
+
+    @cached_property
+    def _plain(self) -> set[str]:
+        """The pods between which a dropped connection has no excuse, and needs no confirming. There can be 80,000."""
+        pods = (each for each in self._state.members.values() if each.ready)
+        with_sidecar = {each.id for each in pods if not (each.sidecar and each.sidecar.is_attached)}
+        return with_sidecar - self._young - self.exemptions.unusual
 
     @cached_property
     def working(self) -> list[Connection]:
@@ -69,10 +80,11 @@ class Connections:
         return self._own_gcs.outcome if self._own_gcs and self._own_gcs.outcome != "other" else None
 
     def _with_outcome(self, *, are_ok: bool) -> Iterator[Connection]:
+        members = self._state.members
         for source, report in self._state.reporting:
             for edge in report[EDGES] or ():
-                if (edge.outcome == "ok") is are_ok and (peer := self._state.members.get(edge.peer)):
-                    yield Connection(source, peer, edge)
+                if (edge.outcome == "ok") is are_ok and (peer := members.get(edge.peer)):
+                    yield Connection(source, peer, edge, (source.id, peer.id))
 
     @cached_property
     def _answering(self) -> set[Target]:
@@ -81,26 +93,35 @@ class Connections:
 
     def _seen_past_proxy(self, conn: Connection) -> Connection:
         """A proxy accepts, and is then silent, where the network drops. The port is not frozen if it answers others."""
-        source, _, edge = conn
+        source, edge = conn.source, conn.edge
         if edge.outcome == "no-reply" and self.exemptions.is_proxied(source) and edge.target in self._answering:
-            return conn._replace(edge=dataclasses.replace(edge, outcome="timeout"))
+            return dataclasses.replace(conn, edge=dataclasses.replace(edge, outcome="timeout"))
         return conn
 
     def _is_current(self, conn: Connection) -> bool:
         """Whether the peer still has that address and port. If not, the failure proves nothing."""
         edge, peer = conn.edge, conn.peer
-        if edge.is_to_gcs:
-            return (edge.kind, edge.address, edge.port, edge.protocol) in self._gcs_ports and peer is self._state.head
-        if peer.id not in self._offered:
+        if (offered := self._offered.get(peer.id)) is None:
             received = self._state.reports.get(peer.id)
-            self._offered[peer.id] = planner.ports_of(peer, received.report) if received and peer.addresses else []
-        return (edge.kind, edge.address, edge.port, edge.protocol) in self._offered[peer.id]
+            own = planner.ports_of(peer, received.report) if received and peer.addresses else []
+            offered = self._offered[peer.id] = {*own, *(self._gcs_ports if peer is self._state.head else ())}
+        return (edge.kind, edge.address, edge.port, edge.protocol) in offered
+
+    def _is_one_cut_link(self) -> bool:
+        """Whether two pods have each lost the other, in a round in which they reached a third. No more is to come."""
+        dropped = {conn.pair for conn in self.failed if conn.edge.outcome in DROPPED and not conn.edge.is_to_gcs}
+        ends = {source for source, _ in dropped}
+        if len(ends) != 2 or self.deferred or not dropped == self.failing_pairs == set(itertools.permutations(ends)):
+            return False
+        members = self._state.members
+        edges = (self._state.facts_of(members[end], EDGES) or () for end in ends)
+        return all(any(edge.outcome == "ok" and edge.peer not in ends for edge in own) for own in edges)
 
     def _seconds_failing(self, conn: Connection) -> float:
         return self._state.now - self._state.reports[conn.source.id].at + conn.edge.lasted
 
     def _why_deferred(self, conn: Connection) -> Iterable[Finding] | None:
-        source, peer, edge = conn
+        source, peer, edge = conn.source, conn.peer, conn.edge
         if edge.outcome == "other":
             return unobserved.explain(self._state, [source], "every connection in terms that the controller knows")
         needs_ray = edge.kind == "service" or (edge.kind in ("gcs", "raylet") and edge.outcome != "timeout")
@@ -122,7 +143,7 @@ class Connections:
         return self._state.is_ray_starting(member) and (since is None or SETTLING.covers(self._state.now - since))
 
     def _is_confirmed(self, conn: Connection) -> bool:
-        source, peer, edge = conn
+        source, peer, edge = conn.source, conn.peer, conn.edge
         is_to_probe = not edge.is_to_gcs and edge.kind != "raylet"
         if is_to_probe and peer.sidecar and peer.sidecar.is_attached and not self._could_answer(conn):
             return False

@@ -47,6 +47,11 @@ class Exemptions:
         is_turned_away = edge.kind in UNROUTED and edge.outcome == "wrong-reply" and self._is_unlike_ray(peer, edge)
         return UNROUTED[edge.kind] if is_turned_away and self._is_closed(source, peer, edge.kind) else None
 
+    @cached_property
+    def unusual(self) -> set[str]:
+        """The pods that can give a connection to another pod an excuse."""
+        return {id_ for id_, pod in self._state.members.items() if self.is_proxied(pod) or self._has_pinned_ports(pod)}
+
     def is_proxied(self, member: Member) -> bool:
         if member.id not in self._proxied:
             self._proxied[member.id] = service_mesh.is_behind_proxy(member, self._state.report_of(member))

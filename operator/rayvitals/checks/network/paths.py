@@ -46,11 +46,11 @@ def findings(state: ClusterState, connections: Connections, failed: list[Connect
         if symptom != "blocked":  # on a blocked path, anything else is the same fault
             conns = [conn for conn in conns if conn.pair not in blocked_pairs]
         kinds = {conn.edge.kind for conn in conns}
-        failing = {conn.pair for conn in conns}
+        failing = blocked_pairs if symptom == "blocked" else {conn.pair for conn in conns}
         same_kinds = (conn for conn in connections.working if conn.edge.kind in kinds)
         working = {conn.pair for conn in same_kinds if conn.source is not conn.peer}
         for fault in find_faults(state.members, failing, working - connections.failing_pairs):
-            own = [conn for conn in conns if conn.pair in fault.pairs]
+            own = conns if len(fault.pairs) == len(failing) else [conn for conn in conns if conn.pair in fault.pairs]
             if symptom == "blocked" and all(conn.edge.kind == "gcs" for conn in own):
                 only_gcs += own
             else:

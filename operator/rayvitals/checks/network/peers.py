@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rayvitals.checks.common import coverage, unobserved, wording
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.network import endpoints, paths, planner, pod_setup, reasons
-from rayvitals.checks.network.connections import Connection, Connections
+from rayvitals.checks.network.connections import BAD_REPLY, Connection, Connections
 from rayvitals.checks.network.sections import EDGES, SETUP
 from rayvitals.model.finding import Finding
 from rayvitals.model.reasons import NO_ENDPOINTS, NOT_OBSERVED
@@ -39,8 +39,10 @@ def _connection_findings(state: ClusterState, connections: Connections) -> Itera
         speaks_otherwise = conn.edge.protocol == "grpc" and connections.outcome_on_head == "wrong-reply"
         return conn.edge.outcome == "no-reply" or (conn.edge.outcome == "wrong-reply" and speaks_otherwise)
 
-    unresponsive = sorted({conn.peer.name for conn in failed if is_inconclusive(conn)})
-    failed = [conn for conn in failed if not is_inconclusive(conn)]
+    unresponsive = sorted(
+        {conn.peer.name for conn in failed if conn.edge.outcome in BAD_REPLY and is_inconclusive(conn)}
+    )
+    failed = [conn for conn in failed if not is_inconclusive(conn)] if unresponsive else failed
     yield from paths.findings(state, connections, [conn for conn in failed if conn.edge.kind != "service"])
     if head:
         yield from _service_findings(state, connections, head, failed)

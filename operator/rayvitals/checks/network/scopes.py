@@ -82,14 +82,28 @@ def _representative(
     return kinds.values()
 
 
+def _in_common(members: dict[str, Member], failing: set[Pair], ruled_out: set[_Key]) -> set[_Key]:
+    """The scopes that explain every failure. Once only wide ones are left, one pair of each kind decides."""
+    common: set[_Key] | None = None
+    is_wide, kinds = False, set()
+    for pair in failing:
+        source, peer = members[pair[0]], members[pair[1]]
+        kind = source.group, peer.group, source.node == peer.node
+        if not (is_wide and kind in kinds):
+            kinds.add(kind)
+            common = _scopes(source, peer) - ruled_out if common is None else common & _scopes(source, peer)
+            is_wide = all(extent >= Extent.EVERYWHERE for extent, _, _ in common)
+    return common or set()
+
+
 def find_faults(members: dict[str, Member], failing: set[Pair], working: Iterable[Pair]) -> list[Fault]:
+    ruled_out = {scope for ends in _representative(members, failing, working) for scope in _scopes(*ends)}
+    if common := _in_common(members, failing, ruled_out):
+        return [Fault(Scope(*min(common)), set(failing))]
     candidates: dict[_Key, list[Pair]] = defaultdict(list)
     for pair in failing:
-        for scope in _scopes(members[pair[0]], members[pair[1]]):
+        for scope in _scopes(members[pair[0]], members[pair[1]]) - ruled_out:
             candidates[scope].append(pair)
-    for source, peer in _representative(members, failing, working):
-        for scope in _scopes(source, peer):
-            candidates.pop(scope, None)
 
     faults: list[Fault] = []
     unexplained = set(failing)

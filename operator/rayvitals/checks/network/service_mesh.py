@@ -1,5 +1,6 @@
 """Which pods are behind a service mesh's proxy, and how to address them so that it treats a probe as it does Ray."""
 
+import operator
 import re
 
 from rayvitals.checks.network.sections import EDGES, SETUP
@@ -9,11 +10,12 @@ from rayvitals.protocol.report import Report
 
 # Istio and Linkerd put these on the pods that they inject.
 LABELS = {"security.istio.io/tlsMode", "linkerd.io/control-plane-ns"}
+_IS_PROXIED = operator.attrgetter("is_proxied")
 
 
 def is_behind_proxy(member: Member, report: Report | None) -> bool:
     edges = report[EDGES] if report else None
-    return any(key in LABELS for key, _ in member.labels) or any(edge.is_proxied for edge in edges or ())
+    return any(key in LABELS for key, _ in member.labels) or any(map(_IS_PROXIED, edges or ()))
 
 
 def host_of(member: Member, report: Report | None, namespace: str) -> str | None:

@@ -145,6 +145,7 @@ def _unmet_requirements(required: Iterable[Requirement], pods: list[Environment]
         yield Finding.of(reason, templates[reason].format(few(names), few(what for _, what in faults)), names)
 
 
+@functools.lru_cache(maxsize=1024)
 def _matcher(*patterns: str) -> IsIgnored:
     # Ray is always left out, because versions.py compares it.
     return re.compile("|".join(map(fnmatch.translate, ("ray", *patterns)))).match
@@ -156,7 +157,8 @@ def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> I
         yield from _lacked_by_caller(environments, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
     for group, pods in sorted(wording.group_by(environments, lambda environment: environment.member.group).items()):
         first = pods[0].packages
-        disputed = {name for pod in pods if pod.packages != first for name, _ in pod.packages.items() ^ first.items()}
+        others = (pod.packages for pod in pods if pod.packages is not first and pod.packages != first)  # most share one
+        disputed = {name for packages in others for name, _ in packages.items() ^ first.items()}
         if unread := frozenset().union(*(pod.unread for pod in pods)):
             disputed -= {name for name in unread if len(_holders(pods, name)) < 2}
             first = {name: version for pod in pods for name, version in pod.packages.items()}
@@ -164,7 +166,8 @@ def _differences(environments: list[Environment], ignored: tuple[str, ...]) -> I
         yield from _within_group(group, pods, sorted(name for name in disputed if not is_ignored(name)), head)
         if head is not None:
             who = "the caller" if pods[0].member.is_caller else f"group {group}"
-            agreed = {name: version for name, version in first.items() - head.packages.items() if name not in disputed}
+            own = () if first is head.packages else first.items() - head.packages.items()
+            agreed = {name: version for name, version in own if name not in disputed}
             yield from _against_head(who, agreed, head, _matcher(*ignored, *ACCELERATOR_PACKAGES))
 
 

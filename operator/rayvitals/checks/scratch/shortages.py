@@ -31,12 +31,14 @@ def of(state: ClusterState, member: Member, gauge: Gauge) -> Iterator[Fault]:
         slack = min(gauge.size * HYSTERESIS, (gauge.size - limit + margin) / 2)
         return gauge.used >= int(limit - margin - (slack if state.was_reported(reason, member.name) else 0))
 
+    minimum = state.policy.scratch_min_free if gauge.holds_scratch else None
+    if not minimum and gauge.used + 1 < gauge.size * min(FORECAST_FROM, gauge.ceiling - LOW_MARGIN - HYSTERESIS):
+        return  # as most do
     spilling = ((reasons.SCRATCH_FULL, gauge.ceiling), (reasons.SCRATCH_LOW, gauge.ceiling - LOW_MARGIN))
     error, *warnings = (
         (reason, _reached(gauge, share)) if is_within(reason, 0, gauge.size * share) else None
         for reason, share in LEVELS.get(gauge.kind, spilling)
     )
-    minimum = state.policy.scratch_min_free if gauge.holds_scratch else None
     if error:
         yield error
     elif minimum and is_within(reasons.BELOW_MINIMUM, minimum.bytes_of(gauge.size), gauge.size * gauge.ceiling):
