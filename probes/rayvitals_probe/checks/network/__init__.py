@@ -12,7 +12,7 @@ def observers(pod: Pod) -> list[Observer]:
         Observer("wiring", pod.in_ray(pod_setup.SetupObserver())),
         Observer("lookups", lookups.LookupObserver(), lookups.LookupPlan, is_timed=True),
         Observer("hostname", lookups.observe_hostname, lookups.HostnamePlan, is_timed=True),
-        Observer("edges", edges.EdgeObserver(reserved), edges.EdgePlan, is_timed=True),
+        Observer("edges", edges.EdgeObserver(reserved), edges.EdgePlan, max_interval=edges.HALF_ROUND, is_timed=True),
         Observer(
             "endpoints",
             lambda plan: endpoints.observe(plan, reserved),
