@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import http.client
 import json
 import os
+import re
 import socket
 import ssl
 import time
@@ -17,11 +17,29 @@ CONNECT_TIMEOUT = 3.0
 REPLY_TIMEOUT = 10.0
 MAX_ROUND_TRIP = 1.0  # a slower exchange is too imprecise to compare clocks
 MAX_REPLY = 256 * 1024
+MAX_HEADERS = 4096
 PARTIAL_CHAIN = 0x80000  # OpenSSL's flag, which Python 3.9 has no name for
 
 
 class NotDelivered(Exception):
     pass
+
+
+def _post(connection: socket.socket, host: str, token: str, body: bytes) -> tuple[int, bytes]:
+    """http.client would take over 1 MiB in every Ray pod, and only the controller ever answers."""
+    if not token.isprintable():
+        raise ValueError("the token is not one line of text")
+    headers = f"Host: {host}\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json\r\n"
+    connection.sendall(f"POST {PATH} HTTP/1.1\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+    with connection.makefile("rb") as stream:
+        head, line = b"", None
+        while line not in (b"", b"\r\n"):
+            line = stream.readline(MAX_HEADERS - len(head))
+            head += line
+        status, length = re.match(rb"HTTP/1.\d (\d+)", head), re.search(rb"(?i)\ncontent-length: *(\d+)", head)
+        if not status:
+            raise ConnectionError("the reply is not HTTP" if head else "the connection was closed")
+        return int(status[1]), stream.read(min(int(length[1]), MAX_REPLY) if length else MAX_REPLY)
 
 
 class Channel:
@@ -30,27 +48,26 @@ class Channel:
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._tls.load_verify_locations(cadata=settings.ca)
         self._tls.verify_flags |= PARTIAL_CHAIN  # the authority may be an intermediate one
-        self._http = http.client.HTTPConnection(settings.controller_name, settings.controller_port)
+        self._socket: ssl.SSLSocket | None = None
         self.clock_offset: float | None = None  # how far this clock is ahead of the controller's
-        self._http.auto_open = 0  # it would open a plain connection, and send the token over it
 
     def exchange(self, report: Json) -> Json:
         try:
-            headers = {"Authorization": f"Bearer {self._token()}", "Content-Type": "application/json"}
-            if self._http.sock is None:
-                self._http.sock = self._connect()
+            token = self._token()
+            self._socket = self._socket or self._connect()
             sent = time.time()
             # A file name that is not UTF-8 would otherwise make the whole report invalid JSON.
-            self._http.request("POST", PATH, json.dumps(report, ensure_ascii=False).encode(errors="replace"), headers)
-            response = self._http.getresponse()
-            reply = response.read(MAX_REPLY)
-            if response.status != http.HTTPStatus.OK:
-                raise NotDelivered(f"HTTP {response.status}: {reply[:200].decode(errors='replace')}")
+            body = json.dumps(report, ensure_ascii=False).encode(errors="replace")
+            status, reply = _post(self._socket, self._settings.controller_name, token, body)
+            if status != 200:
+                raise NotDelivered(f"HTTP {status}: {reply[:200].decode(errors='replace')}")
             plan: Json = dict(json.loads(reply))
             self._compare_clocks(sent, plan.pop("time"), time.time())
             return plan
-        except (OSError, http.client.HTTPException, ValueError, KeyError, TypeError) as error:
-            self._http.close()
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            if self._socket:
+                self._socket.close()
+            self._socket = None
             raise NotDelivered(log.describe(error)) from error
 
     def _token(self) -> str:

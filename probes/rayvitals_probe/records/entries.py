@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import calendar
 import json
 import re
 from collections.abc import Mapping
+from time import mktime
 from typing import Any, NamedTuple
 
 _TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
@@ -66,4 +66,5 @@ def _from_json(fields: Mapping[str, Any]) -> tuple[float, Entry]:
 
 
 def _seconds(time: str) -> float:
-    return calendar.timegm(tuple(map(int, re.split(r"\D", time[:19]))))
+    year, month, day, hour, minute, second = map(int, re.split(r"\D", time[:19]))
+    return mktime((year, month, day, hour, minute, second, 0, 0, 0))  # with no summer time, so differences hold

@@ -8,7 +8,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
 
 from rayvitals_probe.container import interpreter
 from rayvitals_probe.container.rootfs import Root
@@ -28,7 +27,11 @@ def _editable_folder(root: Root, site: str, entry: str) -> str | None:
     try:
         source = json.loads(root.read(path) or "{}")
         url = re.fullmatch(r"file://[^/]*(/.*)", source["url"]) if source["dir_info"]["editable"] else None
-        return os.fsdecode(unquote_to_bytes(url[1])) if url else None
+        if url is None:
+            return None
+        from urllib.parse import unquote_to_bytes  # most pods have no editable install, and should not pay for it
+
+        return os.fsdecode(unquote_to_bytes(url[1]))
     except (KeyError, TypeError):
         return None
     except (ValueError, RecursionError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import os
 import re
 import socket
@@ -36,11 +35,13 @@ class Service(NamedTuple):
 
 def _own(host: str, port: str) -> Address | None:
     """Ray code can write the logs, so no address is used but one of this machine's, and no name is looked up."""
+    host = "127.0.0.1" if host == "localhost" else host.strip("[]")
+    family, loopback = (socket.AF_INET6, "::1") if ":" in host else (socket.AF_INET, "127.0.0.1")
     try:
-        address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
-    except ValueError:
+        packed = socket.inet_pton(family, host)
+    except (OSError, ValueError):
         return None
-    host = ("::1" if address.version == 6 else "127.0.0.1") if address.is_unspecified else str(address)
+    host = socket.inet_ntop(family, packed) if any(packed) else loopback
     return Address(host, int(port)) if 0 < int(port) < 2**16 and sockets.is_local(host) else None
 
 
