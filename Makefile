@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 SANDBOX := PYTHONPATH=tools $(BIN)/python -m sandbox
 # What only the operator's image runs. All else also runs on Python 3.10.
-SERVERS := rayvitals/(admission/\w+\.py|controller/|serving/process)
+SERVERS := rayvitals/(admission/\w+\.py|controller/|serving/(process|keepalive))
 
 .PHONY: help demo test lint unit matrix recordings bench sandbox-up sandbox-down docs pins
 

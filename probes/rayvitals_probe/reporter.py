@@ -8,6 +8,7 @@ import time
 from typing import Protocol
 
 from rayvitals_probe import log
+from rayvitals_probe.changes import Changes
 from rayvitals_probe.channel import NotDelivered
 from rayvitals_probe.checks.registry import CHECKS
 from rayvitals_probe.listener import WorkerPortListeners
@@ -39,6 +40,8 @@ class Reporter:
         self._channel = channel
         self.turn = threading.Lock()  # whoever holds it may deliver
         self.answered_at = -float("inf")
+        self._was_answered = False
+        self._changes = Changes()
         self._identity = {
             "protocol": PROTOCOL,
             "machine": os.uname().machine,
@@ -86,13 +89,23 @@ class Reporter:
         report: Json = {**self._identity, **own, "is_last": is_last, **sections}
         inventory = report.get("inventory")
         digest = self._shared.plan.get("inventory_digest")
-        is_abridged = inventory is not None and inventory["digest"] == digest
+        # A controller that did not answer has often restarted, and would only ask for the packages.
+        is_abridged = inventory is not None and inventory["digest"] == digest and (self._was_answered or is_last)
         if inventory and is_abridged:
             report["inventory"] = {**inventory, "packages": None}
-        plan = self._channel.exchange(report)
-        self.answered_at = time.monotonic()
+        self._was_answered = False
+        sent = self._changes.abridged(report)
+        plan = self._channel.exchange(sent)
+        self._changes.take_receipt(plan)
+        self._was_answered, self.answered_at = True, time.monotonic()
         if is_last:
             log.on_change("controller", "sent the last report")
+            return
+        if "is_heartbeat" in sent:  # its reply has no plan
+            if plan["is_enough"]:
+                self._shared.mark_sent(sections)
+            else:
+                self._shared.news.set()
             return
         self._shared.mark_sent(sections)
         log.on_change("controller", "reporting; the checks are paused" if plan.get("paused") else "reporting")

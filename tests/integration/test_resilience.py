@@ -139,6 +139,13 @@ def test_429s_and_503s_only_delay_the_verdict(ray, operator, api, history):
     assert history.statuses() == [MISMATCH, HEALTHY]
 
 
+def test_a_restart_needs_no_token_review_and_writes_nothing(ray, operator, history):
+    operator.controller.restart()
+    wait_for("a verdict", lambda: ray.samples(operator.metrics(), "rayvitals_condition"))
+    ray.wait_for_evaluations(operator.metrics, seconds=1)
+    assert (history.calls("/tokenreviews", 201), history.statuses()) == ([], [])
+
+
 def test_the_controller_and_the_probes_take_up_their_new_tokens(ray, operator, api, history):
     path = ray.kube.workdir / "proxied.kubeconfig"
     old = yaml.safe_load(path.read_text())["users"][0]["user"]["token"]
@@ -150,10 +157,25 @@ def test_the_controller_and_the_probes_take_up_their_new_tokens(ray, operator, a
     (culprit.folder / "next").replace(culprit.folder / "token")
     with ray.package_installed(culprit):
         ray.wait_for("Healthy", "False")
-        assert [call for call in history.calls("/tokenreviews", 201) if token.encode() in call.sent]
+        assert history.calls("/tokenreviews", 201) == []
     settle(ray, operator)
     wait_for("the watches", lambda: api.is_watched("pods"), PATIENCE)
     assert history.statuses() == [MISMATCH, HEALTHY]
+
+
+async def test_where_the_keys_may_not_be_read_tokens_are_reviewed(ray, kube, operator, history):
+    binding = kube.get("clusterrolebinding", "system:service-account-issuer-discovery")
+    kube.kubectl("delete", "clusterrolebinding", binding["metadata"]["name"])
+    try:
+        async with client.connect(str(operator.controller.kubeconfig())) as api:
+            uid = ray.head.resource["metadata"]["uid"]
+            authenticator = authentication.Authenticator(api, {uid})
+            while not history.calls("/openid/v1/jwks", 403):
+                await authenticator.read_keys()
+            assert await authenticator.pod_uid(token := ray.head.token(), "") == uid
+    finally:
+        kube.apply(binding | {"metadata": {"name": binding["metadata"]["name"]}})
+    assert [call for call in history.calls("/tokenreviews", 201) if token.encode() in call.sent]
 
 
 async def test_a_review_that_runs_out_while_the_api_refuses_silences_no_pod(ray, operator, api, monkeypatch):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from harness.builders import NOW, Cluster
 from rayvitals.checks.common.state import DeadPod
-from rayvitals.checks.processes.sections import Limits
+from rayvitals.checks.processes.sections import LIMITS
 from rayvitals.objects import pods
 from support import specs
 
@@ -70,7 +70,7 @@ def cluster_with(resource, name="w1", cluster=None, view=None, **limits):
     pod = cluster.pods[name] = member(resource, name)
     if view or not pod.ready:
         view = view or ("starting" if pod.ray_running else "image")
-        cluster.report(name, limits=Limits(view=view, **limits))
+        cluster.report(name, limits=LIMITS.validate({"view": view, **limits}))
     return cluster
 
 

@@ -130,7 +130,7 @@ class Cluster:
         return self
 
     def wiring(self, name, **fields):
-        return self.report(name, wiring=self.facts(name, "wiring").model_copy(update=fields))
+        return self.report(name, wiring=dataclasses.replace(self.facts(name, "wiring"), **fields))
 
     def pod(self, name, **fields):
         self.pods[name] = dataclasses.replace(self.pods[name], **fields)

@@ -13,6 +13,8 @@ from rayvitals.model.finding import Finding, Verdict
 from rayvitals.model.text import few
 from rayvitals.model.timing import DEAD_POD_RETENTION, Debounce
 
+_MEASURED = {check.condition for check in CHECKS if any(section.may_wait for section in check.sections)}
+
 
 def judge_cluster(state: ClusterState, on_error: OnError = reraise) -> list[Verdict]:
     """Returns a verdict for each condition, with Healthy first."""
@@ -95,6 +97,14 @@ def is_concern(finding: Finding) -> bool:
     """Whether Healthy repeats it."""
     is_notable = finding.severity is not Severity.OK or finding.reason is reasons.FINDINGS_IGNORED
     return is_notable and finding.reason not in reasons.OUT_OF_REACH
+
+
+def is_calm(verdicts: Iterable[Verdict]) -> bool:
+    """Whether no verdict would gain from fresher measurements. A silent pod is no reason to burden the others."""
+    measured = [verdict for verdict in verdicts if verdict.condition in _MEASURED]
+    concerns = {each.reason for verdict in measured for each in verdict.findings if is_concern(each)}
+    is_held = any(words in verdict.uncovered for verdict in measured for words in reasons.HELD.values())
+    return concerns <= {reasons.NO_REPORT} and not is_held
 
 
 def _without_transient(state: ClusterState, condition: Condition, findings: list[Finding]) -> list[Finding]:

@@ -1,26 +1,31 @@
-"""Authenticates a sidecar's token with a TokenReview, and an attached probe's credential by its hash in the pod."""
+"""Authenticates a sidecar by its token, and an attached probe's credential by its hash in the pod."""
 
 import asyncio
 import base64
 import hashlib
 import json
+import logging
 import secrets
 import time
 from collections.abc import Callable, Container
+from typing import NamedTuple
 
+import jwt
 from aiolimiter import AsyncLimiter
 from cachetools import TTLCache
 
 from rayvitals.admission.injector import ephemeral
 from rayvitals.kube import resources
-from rayvitals.kube.client import ApiError, Kube
+from rayvitals.kube.client import ApiError, Forbidden, Kube, NotFound
 from rayvitals.model import names
 from rayvitals.objects.pods import Member
 
+log = logging.getLogger(__name__)
+
 MAX_TOKEN_LENGTH = 4096
 MAX_TOKENS = 50_000
-# Every request checks that the pod exists. This limits how long a deleted service account's token still works.
-REVIEW_LIFETIME = 600
+# Every request checks that the pod exists. These limit how long a token still works after its key is withdrawn.
+REVIEW_LIFETIME = KEYS_INTERVAL = 600
 TOKEN_LIFETIME = 3600
 REVIEWS_PER_SECOND = 200
 # After a restart every pod asks at once. Unbounded, they would hold up every other call to the API.
@@ -40,19 +45,22 @@ class TooManyReviews(Exception):
     pass
 
 
-def claimed_pod(token: str, now: float) -> str:
-    """Returns the pod uid that the token claims. The signature is not checked, so this alone must admit nobody."""
+class Claims(NamedTuple):
+    pod: str
+    expires: float
+
+
+def claims_of(token: str) -> Claims:
+    """The signature is not checked, so this alone must admit nobody."""
     try:
         payload = token.split(".")[1] if len(token) <= MAX_TOKEN_LENGTH else ""
         claims = json.loads(base64.urlsafe_b64decode(payload + "=="))
-        audiences, is_expired, pod = claims["aud"], claims["exp"] <= now, claims["kubernetes.io"]["pod"]["uid"]
-    except (IndexError, KeyError, TypeError, ValueError, RecursionError):
+        audiences, expires, pod = claims["aud"], float(claims["exp"]), claims["kubernetes.io"]["pod"]["uid"]
+    except (IndexError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
         raise Refused("this is not a pod's service account token") from None
     if audiences != [names.TOKEN_AUDIENCE]:
         raise Refused(f"the token's audience is not {names.TOKEN_AUDIENCE}")
-    if is_expired:
-        raise Refused("the token has expired")
-    return str(pod)
+    return Claims(str(pod), expires)
 
 
 def new_credential(pod_uid: str) -> str:
@@ -73,20 +81,35 @@ class Authenticator:
     def __init__(self, kube: Kube, ray_pods: Container[str]) -> None:
         self._kube = kube
         self._ray_pods = ray_pods
-        self._genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, REVIEW_LIFETIME)
+        self._genuine: TTLCache[bytes, Claims] = TTLCache(MAX_TOKENS, REVIEW_LIFETIME)
         self._once_genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, TOKEN_LIFETIME)
         self._suspects: TTLCache[tuple[str, str], bool] = TTLCache(MAX_TOKENS, PAUSE_AFTER_FORGERY)
         self._reviews = AsyncLimiter(REVIEWS_PER_SECOND, 1)
         self._semaphore = asyncio.Semaphore(PARALLEL_REVIEWS)
+        self._keys: jwt.PyJWKSet | None = None
+        self.has_asked_for_keys = asyncio.Event()
+
+    async def read_keys(self) -> None:
+        try:
+            self._keys = jwt.PyJWKSet.from_dict(await self._kube.token_keys())
+        except (Forbidden, NotFound, jwt.PyJWTError) as error:
+            self._keys = None
+            log.info("The API server's keys cannot be had, so tokens get a TokenReview", extra={"error": str(error)})
+        finally:
+            self.has_asked_for_keys.set()
 
     async def pod_uid(self, token: str, sender: str) -> str:
-        pod = claimed_pod(token, time.time())
+        fingerprint = hashlib.sha256(token.encode(errors="replace")).digest()
+        known = self._genuine.get(fingerprint)
+        pod, expires = claims = known or claims_of(token)
+        if expires <= time.time():
+            raise Refused("the token has expired")
         if pod not in self._ray_pods:
             raise Refused("the token's pod is not a Ray pod that the controller knows")
-        fingerprint = hashlib.sha256(token.encode(errors="replace")).digest()
-        if fingerprint not in self._genuine:
+        if not known:
             try:
-                await self._review(token, pod, sender)
+                if not self._is_signed(token):
+                    await self._review(token, pod, sender)
             except Refused:
                 self._once_genuine.pop(fingerprint, None)
                 raise
@@ -95,8 +118,19 @@ class Authenticator:
                 if fingerprint not in self._once_genuine:
                     raise
             else:
-                self._genuine[fingerprint] = self._once_genuine[fingerprint] = True
+                self._genuine[fingerprint], self._once_genuine[fingerprint] = claims, True
         return pod
+
+    def _is_signed(self, token: str) -> bool:
+        """False is no refusal: the key may be newer than those that are held, or a clock may be wrong."""
+        if self._keys is None or not token.isascii():
+            return False
+        try:
+            key = self._keys[jwt.get_unverified_header(token)["kid"]]
+            jwt.decode(token, key, [key.algorithm_name], audience=names.TOKEN_AUDIENCE)
+        except (KeyError, jwt.PyJWTError):
+            return False
+        return True
 
     async def _review(self, token: str, pod: str, sender: str) -> None:
         # A sender is a suspect until cleared, so that a forger cannot spend everyone's reviews.

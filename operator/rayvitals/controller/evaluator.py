@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import logging
+import math
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -15,8 +16,8 @@ from cachetools import TTLCache, cached
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.planner import Planner
 from rayvitals.checks.registry import CONDITIONS
-from rayvitals.checks.verdicts import Debouncer, internal_error, judge_cluster
-from rayvitals.controller import conditions, states
+from rayvitals.checks.verdicts import Debouncer, internal_error, is_calm, judge_cluster
+from rayvitals.controller import conditions, pacing, states
 from rayvitals.controller.pacing import Pacer
 from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
@@ -30,6 +31,7 @@ from rayvitals.model.timing import REPORT_LIFETIME
 from rayvitals.objects import clusters
 from rayvitals.objects.clusters import RayCluster, Reference
 from rayvitals.objects.owners import RayJob, RayService
+from rayvitals.objects.pods import Member
 from rayvitals.rules import review
 from rayvitals.rules.review import Rule
 from rayvitals.rules.subject import Namespace, Subject
@@ -48,6 +50,11 @@ class Evaluation(NamedTuple):
     verdicts: list[Verdict]
     state: ClusterState
     owners_annotations: Mapping[str, str] = {}
+
+
+class Calm(NamedTuple):
+    since: float
+    basis: object  # of the plans
 
 
 def report_bug(subject: Reference, condition: str, error: Exception) -> None:
@@ -102,6 +109,7 @@ class Evaluator:
         self._spec_caches: dict[str, SpecCache] = {}
         self._remembered: dict[str, dict[Condition, list[Finding]]] = {}
         self._listening_since = 0.0
+        self._calm: dict[str, Calm] = {}
         self._planning_errors: TTLCache[tuple[str, Condition], Finding] = TTLCache(10_000, REPORT_LIFETIME.seconds)
         self.planners: dict[str, Planner] = {}
         self.evaluations: dict[str, Evaluation] = {}
@@ -109,18 +117,35 @@ class Evaluator:
         self.reconciled: set[str] = set()  # the clusters that were judged, or deleted, since this was last emptied
 
     async def run(self) -> None:
-        self._listening_since = time.time()
         while True:
-            while self._store.changed:
-                self._pacer.note_change(self._store.changed.pop(), time.monotonic())
-            for uid in self._pacer.due(time.monotonic()):
-                self._reconcile(uid)
-                await asyncio.sleep(0)
+            await self.judge_changes()
             await asyncio.sleep(TICK)
+
+    async def judge_changes(self) -> None:
+        if not self._listening_since:
+            self._listening_since = time.time() + len(self._store.pods.owners) / pacing.CONNECTIONS_PER_SECOND
+        while self._store.changed:
+            self._pacer.note_change(self._store.changed.pop(), time.monotonic())
+        for uid in self._pacer.due(time.monotonic()):
+            self._reconcile(uid)
+            await asyncio.sleep(0)
+
+    @property
+    def refresh_interval(self) -> float:
+        return pacing.refresh_interval(len(self._store.reports))
+
+    def calm_since(self, uid: str) -> float:
+        """Since when the cluster's plans have stood, and its measurements could wait. Infinite if they cannot now."""
+        cluster = self._store.clusters.get(uid)
+        if cluster is None or uid not in self._calm or cluster.subject.uid in self._store.ended_attempts:
+            return math.inf
+        return self._calm[uid].since
 
     def _reconcile(self, uid: str) -> None:
         cluster, started, spent = self._store.clusters.get(uid), time.monotonic(), time.thread_time()
         self.reconciled.add(uid)
+        calm, is_disturbed = self._calm.pop(uid, None), uid in self._store.disturbed
+        self._store.disturbed.discard(uid)
         if cluster is None or cluster.deleting:
             self._pacer.forget(uid)
             self._writer.forget(uid)
@@ -133,13 +158,16 @@ class Evaluator:
             self.left_out.add(uid)
             return
         try:
-            self._evaluate(cluster)
+            if state := self._evaluate(cluster):
+                basis = state.pods, state.services, state.policy
+                self._calm[uid] = calm if calm and calm.basis == basis and not is_disturbed else Calm(state.now, basis)
         except Exception as error:  # a bug that one cluster triggers must not stop the others from being judged
             report_bug(cluster.reference, "all", error)
             self.planners.pop(uid, None)  # an old plan would have probes dial addresses that other pods now have
             with contextlib.suppress(Exception):  # the bug may be in the writing
                 self._mark_unknown(cluster, error)
-        self._pacer.note_evaluation(uid, started, time.thread_time() - spent)
+        longest = pacing.calm_interval(len(self._store.reports)) if uid in self._calm else pacing.MAX_INTERVAL
+        self._pacer.note_evaluation(uid, started, time.thread_time() - spent, longest)
 
     def _on_planning_error(self, cluster: RayCluster, condition: Condition, error: Exception) -> None:
         report_bug(cluster.reference, condition, error)
@@ -157,7 +185,8 @@ class Evaluator:
         label = self._store.inject_label(namespace)
         return clusters.namespace_is_covered(label, opt_in=self._options.opt_in) and policy.inject
 
-    def _evaluate(self, cluster: RayCluster) -> None:
+    def _evaluate(self, cluster: RayCluster) -> ClusterState | None:
+        """Returns the state if the cluster is calm."""
         uid, from_owner = cluster.uid, self._store.annotations_of(self._store.owner_of(cluster))
         policy = Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
         is_covered = self.is_covered(cluster.namespace, policy)
@@ -167,25 +196,24 @@ class Evaluator:
             self.evaluations.pop(uid, None)
             self.left_out.add(uid)
             self._writer.submit(cluster, [], state.now)
-            return
+            return None
         self.left_out.discard(uid)
+        awaited = self._awaited_probes(state) if uid not in self.evaluations else []
+        if not all(map(state.report_of, awaited)):
+            return state  # calm, which leaves the time to those that have yet to connect
         verdicts = judge_cluster(state, functools.partial(report_bug, cluster.reference))
         verdicts = self._debouncers.setdefault(uid, Debouncer()).apply(state, verdicts)
-        if uid in self.evaluations or not self._awaits_reports(state, verdicts):
+        if not (awaited and _has_forgotten(state, verdicts)):
             self.evaluations[uid] = Evaluation(cluster, verdicts, state, from_owner)
             self._writer.submit(cluster, verdicts, state.now)
+        return state if is_calm(verdicts) else None
 
-    def _awaits_reports(self, state: ClusterState, verdicts: list[Verdict]) -> bool:
-        """Whether to keep the stored conditions for now: after a restart, the probes need time to report."""
+    def _awaited_probes(self, state: ClusterState) -> list[Member]:
+        """After a restart the stored conditions stand until these have reported all that they knew."""
         has_waited = REPORT_LIFETIME.has_expired(state.now - state.listening_since)
         if has_waited or state.paused or state.suspended or not state.previous:
-            return False
-        probed = [member for member in state.members.values() if member.sidecar]
-        forgotten = any(
-            verdict.status is Status.UNKNOWN and state.previous.get(verdict.condition) in (Status.TRUE, Status.FALSE)
-            for verdict in verdicts
-        )
-        return bool(probed) and (forgotten or not all(map(state.report_of, probed)))
+            return []
+        return [member for member in state.members.values() if member.sidecar]
 
     def _spec_findings(self, cluster: RayCluster) -> tuple[Finding, ...]:
         cache = self._spec_caches.setdefault(cluster.uid, SpecCache(self._store, self._options.default_annotations))
@@ -215,4 +243,12 @@ class Evaluator:
             attaches=self._options.attach,
             ca=self._identity.authority_id,
             listening_since=self._listening_since,
+            refresh_interval=self.refresh_interval,
         )
+
+
+def _has_forgotten(state: ClusterState, verdicts: list[Verdict]) -> bool:
+    return any(
+        verdict.status is Status.UNKNOWN and state.previous.get(verdict.condition) in (Status.TRUE, Status.FALSE)
+        for verdict in verdicts
+    )

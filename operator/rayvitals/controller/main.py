@@ -1,12 +1,14 @@
 """The controller process."""
 
-import asyncio.sslproto
+import asyncio
+import ctypes
 import functools
 import gc
 import logging
+import sys
 
 from rayvitals.admission import locator
-from rayvitals.controller import attacher, holds, sync
+from rayvitals.controller import attacher, authentication, sync
 from rayvitals.controller.authentication import Authenticator
 from rayvitals.controller.config_maps import ConfigMapKeeper
 from rayvitals.controller.diagnoser import Diagnoser, Outputs
@@ -19,20 +21,28 @@ from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
 from rayvitals.controller.submitters import SubmitterPoller
 from rayvitals.kube import client
-from rayvitals.serving import kuberay, process, telemetry, tls
+from rayvitals.serving import keepalive, kuberay, process, telemetry, tls
 from rayvitals.serving.process import ControllerOptions
 
 log = logging.getLogger(__name__)
 
-# Each probe keeps a connection open, and asyncio would give every one a read buffer of 256 KiB.
-TLS_READ_BUFFER = 4 * 1024
 # Reports live for ten seconds and hold no cycles. At the default thresholds, GC takes a third of the CPU time.
-GC_THRESHOLDS = (20_000, 2, 2)
+GC_THRESHOLDS = (20_000, 5, 10)
+# While kopf's thread lists, this one waits so long for the GIL after every system call. The default is 5 ms.
+SWITCH_INTERVAL = 0.0001
+TRIM_INTERVAL = 10.0
+
+
+async def _return_free_memory() -> None:
+    """glibc keeps what a burst of handshakes, a list or a scrape has freed."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 async def run(options: ControllerOptions) -> None:
-    asyncio.sslproto.SSLProtocol.max_size = TLS_READ_BUFFER
+    sys.setswitchinterval(SWITCH_INTERVAL)
     gc.set_threshold(*GC_THRESHOLDS)
+    gc.freeze()
     async with client.connect() as kube:
         store, identity = Store(), tls.Identity()
         syncer = sync.Sync(kube, store, options.resync_interval)
@@ -42,10 +52,8 @@ async def run(options: ControllerOptions) -> None:
         poller = SubmitterPoller(kube, store.changed_subjects)
         diagnoser = Diagnoser(store, evaluator, poller, outputs, options)
         authenticator = Authenticator(kube, store.pods.owners)
-        reports = ReportServer(
-            store, authenticator, evaluator.planners, lambda uid: options.attach and uid not in evaluator.left_out
-        )
-        reports.app.add_routes(holds.routes(diagnoser.hold_answer))
+        reports = ReportServer(store, authenticator, evaluator, diagnoser.hold_answer, attaches=options.attach)
+        report_server = keepalive.Server(reports.handle, options.bind, options.tls_port, identity.context)
         telemetry.STALE_CONDITIONS.set_function(lambda: writer.stale_count() + outputs.diagnoses.stale_count())
         registry = telemetry.new_registry("controller")
         registry.register(ClusterMetrics(evaluator.evaluations, per_pod=options.pod_metrics))
@@ -55,6 +63,8 @@ async def run(options: ControllerOptions) -> None:
                 return "waiting for the certificate Secret"
             if not syncer.has_listed.is_set():
                 return "the first list of pods and clusters is not done"
+            if not report_server.is_serving:
+                return "the clusters are being read"
             # Readiness is the one signal that needs no right to write.
             error = writer.blockage() or outputs.diagnoses.blockage()
             return f"cannot write what it finds: {error}" if error else None
@@ -69,7 +79,10 @@ async def run(options: ControllerOptions) -> None:
             await versions.has_looked.wait()
             await identity.loaded.wait()
             await syncer.has_listed.wait()
-            await asyncio.gather(evaluator.run(), diagnoser.run())
+            await authenticator.has_asked_for_keys.wait()
+            # Any sooner, every report would be refused, and thousands of handshakes would hold up the list.
+            await evaluator.judge_changes()
+            await asyncio.gather(report_server.serve(), evaluator.run(), diagnoser.run())
 
         async def attach() -> None:
             if options.attach:
@@ -81,18 +94,17 @@ async def run(options: ControllerOptions) -> None:
                 )
 
         follow_secret = functools.partial(identity.follow, kube, options.namespace, options.certificate_secret)
-        async with (
-            process.listening(reports.app, options.bind, options.tls_port, identity.context),
-            process.listening(process.status_app(registry, why_unready), options.bind, options.http_port),
-        ):
+        async with process.listening(process.status_app(registry, why_unready), options.bind, options.http_port):
             log.info("The controller has started", extra={"paused": options.paused})
             try:
                 await process.until_signalled(
                     process.repeat("read the certificate Secret", follow_secret, tls.CHECK_INTERVAL),
                     process.repeat("list pods and clusters", syncer.step, sync.DISCOVERY_INTERVAL),
                     process.repeat("read KubeRay's version", find_version, kuberay.INTERVAL),
+                    process.repeat("read the API server's keys", authenticator.read_keys, authentication.KEYS_INTERVAL),
                     process.repeat("keep the ConfigMaps", ConfigMapKeeper(kube, store).keep, options.resync_interval),
                     process.repeat("list submitter pods", poller.poll, 1.0),
+                    process.repeat("return free memory", _return_free_memory, TRIM_INTERVAL),
                     outputs.events.run(),
                     evaluate(),
                     attach(),

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
+from prometheus_client import samples
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -47,22 +48,36 @@ FAMILIES = (INFO, CONDITION, FINDINGS, EVALUATED, HEAD, PROBES, *CHECK_FAMILIES.
 Sample = tuple[Family, tuple[str, ...], float]
 
 
+class _Series:
+    """A gauge's samples, each made only as it is written out. Those of 10,000 pods would take 50 MiB at once."""
+
+    def __init__(self, family: Family) -> None:
+        self._family = family
+        self.rows: list[tuple[Any, ...]] = []  # a value, then its labels
+
+    def __iter__(self) -> Iterator[samples.Sample]:
+        name, names = f"rayvitals_{self._family.name}", (*CLUSTER, *self._family.labels)
+        return (samples.Sample(name, dict(zip(names, labels, strict=True)), value) for value, *labels in self.rows)
+
+    def as_metric(self) -> Metric:
+        metric = GaugeMetricFamily(f"rayvitals_{self._family.name}", self._family.meaning)
+        metric.samples = cast("list[samples.Sample]", self)
+        return metric
+
+
 class ClusterMetrics(Collector):
     def __init__(self, evaluations: Mapping[str, Evaluation], *, per_pod: bool) -> None:
         self._evaluations = evaluations
         self._per_pod = per_pod
 
     def collect(self) -> Iterator[Metric]:
-        metrics = {
-            family: GaugeMetricFamily(f"rayvitals_{family.name}", family.meaning, labels=(*CLUSTER, *family.labels))
-            for family in FAMILIES
-        }
+        gauges = {family: _Series(family) for family in FAMILIES}
         # Keyed by name: after a missed deletion, two clusters can have the same name until the next list.
         latest = {(each.cluster.namespace, each.cluster.name): each for each in list(self._evaluations.values())}
         for cluster, evaluation in sorted(latest.items()):
             for family, labels, value in (*_verdicts(evaluation), *self._measurements(evaluation)):
-                metrics[family].add_metric((*cluster, *labels), value)
-        return iter(metrics.values())
+                gauges[family].rows.append((value, *cluster, *labels))
+        return (each.as_metric() for each in gauges.values())
 
     def _measurements(self, evaluation: Evaluation) -> Iterator[Sample]:
         state = evaluation.state

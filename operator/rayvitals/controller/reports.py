@@ -1,32 +1,35 @@
-"""Takes a probe's report and answers with its plan. The token alone says which pod the report is about."""
+"""What pods ask of the controller: chiefly a plan, for a report. The token alone says which pod that is about."""
 
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from http import HTTPStatus
 
 import pydantic
 import pydantic_core
-from aiohttp import web
 from cachetools import TTLCache
 
-from rayvitals.admission.injector import ephemeral
-from rayvitals.checks.planner import Planner
+from rayvitals.admission.injector import ephemeral, hold
 from rayvitals.checks.registry import SECTIONS
 from rayvitals.controller import authentication
 from rayvitals.controller.authentication import Authenticator, Refused, TooManyReviews
+from rayvitals.controller.evaluator import Evaluator
 from rayvitals.controller.store import Store
+from rayvitals.diagnosis.hold import Answer
 from rayvitals.kube.client import ApiError
 from rayvitals.model import names
+from rayvitals.model.base import Json
 from rayvitals.model.timing import REPORT_LIFETIME
 from rayvitals.objects.pods import Member
-from rayvitals.protocol.report import EMPTY_PLAN, OldPython, Report, describe
+from rayvitals.protocol.report import EMPTY_PLAN, Heartbeat, OldPython, Report, decode, describe
 from rayvitals.serving import probe_code, telemetry
+from rayvitals.serving.keepalive import HttpError, Request, Response
 
 log = logging.getLogger(__name__)
 
-MAX_REPORT = 512 * 1024
 MAX_PODS = 50_000
+REPORT_INTERVAL = 10.0
 MIN_INTERVAL = 0.5  # probes wait at least twice this between reports
 OUTCOMES = {
     200: "accepted",
@@ -43,58 +46,90 @@ class ReportServer:
         self,
         store: Store,
         authenticator: Authenticator,
-        planners: Mapping[str, Planner],
-        wants_attached: Callable[[str], bool],
+        evaluator: Evaluator,
+        hold_answer: Callable[[str], Answer],
+        *,
+        attaches: bool,
     ) -> None:
-        """`wants_attached` is given a cluster's uid."""
-        self._wants_attached = wants_attached
+        self._attaches = attaches
+        self._hold_answer = hold_answer
         self._started = time.monotonic()
         self._store = store
         self._authenticator = authenticator
-        self._planners = planners
+        self._evaluator = evaluator
         self._last_tried: TTLCache[tuple[str, str], bool] = TTLCache(MAX_PODS, MIN_INTERVAL)
         self._heard: TTLCache[tuple[str, str], bool] = TTLCache(MAX_PODS, REPORT_LIFETIME.seconds)  # attached probes
         self._idle: TTLCache[tuple[str, str], bool] = TTLCache(MAX_PODS, REPORT_LIFETIME.seconds)
-        self.app = web.Application()
-        self.app.router.add_post("/v1/reports", self._count)
-        self.app.router.add_get(ephemeral.CODE_PATH, self._serve_code)
         telemetry.start_at_zero(telemetry.REPORTS, ((outcome,) for outcome in OUTCOMES.values()))
+        self._accepted = telemetry.REPORTS.labels("accepted")
 
-    async def _count(self, request: web.Request) -> web.StreamResponse:
+    async def handle(self, request: Request) -> Response:
+        if (request.method, request.path) == ("POST", "/v1/reports"):
+            return await self._count(request)
+        if (request.method, request.path) == ("GET", ephemeral.CODE_PATH):
+            await self._authenticate(request)
+            return Response(probe_code.pack(compressed=False).archive, "application/zip")
+        route, _, job_uid = request.path.rpartition("/")
+        if (request.method, route) == ("GET", hold.PATH):  # it changes nothing, and needs no token
+            return Response(pydantic_core.to_json(self._hold_answer(job_uid)._asdict()))
+        raise HttpError(HTTPStatus.NOT_FOUND, "there is no such route")
+
+    async def _count(self, request: Request) -> Response:
         try:
-            response = await self._handle(request)
-        except web.HTTPException as refusal:
-            telemetry.REPORTS.labels(OUTCOMES.get(refusal.status, "unavailable")).inc()
+            reply = await self._take(request)
+        except HttpError as refusal:
+            telemetry.REPORTS.labels(OUTCOMES.get(refusal.response.status, "unavailable")).inc()
             raise
-        telemetry.REPORTS.labels("accepted").inc()
-        return response
+        self._accepted.inc()
+        return Response(pydantic_core.to_json(reply))
 
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
+    async def _take(self, request: Request) -> Json:
         pod_uid, container = sender = await self._authenticate(request)
         if sender in self._last_tried:
-            raise web.HTTPTooManyRequests(text="reports come too often")
+            raise HttpError(HTTPStatus.TOO_MANY_REQUESTS, "reports come too often")
         self._last_tried[sender] = True
-        report = _parse(await _read(request))
+        body = await request.read()
         member = self._store.pods.get(pod_uid)
         if member is None:
-            raise web.HTTPServiceUnavailable(text="the pod has been deleted")
+            raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "the pod has been deleted")
         now = time.time()
-        if isinstance(report, OldPython):
-            self._store.note_old_python(member, report.old_python)
-            return await _send(request, pydantic_core.to_json({"time": now}))
-        if not self._speaks_for(member, container):
+        match self._parse(body, pod_uid):
+            case OldPython(old_python=version):
+                self._store.note_old_python(member, version)
+                reply = {}
+            case Heartbeat(since=receipt):
+                reply = self._on_heartbeat(member, container, receipt, now)
+            case report:
+                reply = self._on_report(member, container, report, now)
+        return reply | {"time": now}
+
+    def _on_heartbeat(self, pod: Member, container: str, receipt: float, now: float) -> Json:
+        """It stands for a report if the cluster has been calm since before the last one. If not, a report follows."""
+        is_calm = self._evaluator.calm_since(self._store.pods.owners[pod.id]) <= receipt
+        if self._store.receipts.get(pod.id) != receipt or not self._speaks_for(pod, container):
+            return {"is_enough": False}
+        if not is_calm:
+            return {"is_enough": False, "receipt": receipt}
+        self._store.note_heartbeat(pod.id, now)
+        is_due = now + 1.5 * REPORT_INTERVAL > receipt + self._evaluator.refresh_interval
+        may_wait = () if is_due else self._store.reports[pod.id].report.keys_that_may_wait
+        return {"is_enough": True, "receipt": receipt, "may_wait": may_wait}
+
+    def _on_report(self, pod: Member, container: str, report: Report, now: float) -> Json:
+        sender, cluster_uid = (pod.id, container), self._store.pods.owners[pod.id]
+        if not self._speaks_for(pod, container):
             self._idle[sender] = True
-            idle = {"time": now, "paused": True, "is_unwanted": container != names.SIDECAR}
-            return await _send(request, pydantic_core.to_json(EMPTY_PLAN | idle))
+            return EMPTY_PLAN | {"paused": True, "is_unwanted": container != names.SIDECAR}
         # Even if its cluster is gone, a report may say why a job failed. One that was made while idle says nothing.
-        whole = report if self._idle.pop(sender, False) else self._store.receive(pod_uid, report, now)
-        planner = self._planners.get(self._store.pods.owners[pod_uid])
+        was_idle = self._idle.pop(sender, False)
+        whole = report if was_idle else self._store.receive(pod.id, report, now)
+        planner = self._evaluator.planners.get(cluster_uid)
         if planner is None and report.is_last:  # or it would try again, and hold up its pod's end
-            return await _send(request, pydantic_core.to_json(EMPTY_PLAN | {"time": now, "paused": True}))
+            return EMPTY_PLAN | {"paused": True}
         if planner is None:
-            raise web.HTTPServiceUnavailable(text="the pod's RayCluster is not known, or is being deleted")
-        plan = planner.plan(member, whole, now)
-        return await _send(request, pydantic_core.to_json(plan))
+            raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "the pod's RayCluster is not known, or is being deleted")
+        may_wait = whole.keys_that_may_wait if self._evaluator.calm_since(cluster_uid) <= now else ()
+        return planner.plan(pod, whole, now) | ({} if was_idle else {"receipt": now, "may_wait": may_wait})
 
     def _speaks_for(self, pod: Member, container: str) -> bool:
         """A pod has one voice. Its sidecar idles for as long as an attached probe reports."""
@@ -103,54 +138,37 @@ class ReportServer:
             other = pod.sidecar.container if pod.sidecar and pod.sidecar.is_attached else None
             return not (other and (is_too_soon or (pod.id, other) in self._heard))
         self._heard[pod.id, container] = True
-        return container == pod.attachments[-1].name and self._wants_attached(self._store.pods.owners[pod.id])
+        is_wanted = self._attaches and self._store.pods.owners[pod.id] not in self._evaluator.left_out
+        return is_wanted and container == pod.attachments[-1].name
 
-    async def _serve_code(self, request: web.Request) -> web.StreamResponse:
-        await self._authenticate(request)
-        return web.Response(body=probe_code.pack(compressed=False).archive, content_type="application/zip")
-
-    async def _authenticate(self, request: web.Request) -> tuple[str, str]:
+    async def _authenticate(self, request: Request) -> tuple[str, str]:
         """Returns the pod's uid, and the name of the probe's container."""
-        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        token = request.authorization.removeprefix("Bearer ")
         try:
             if token.startswith(authentication.CREDENTIAL_PREFIX):
                 return authentication.attached_probe(token, self._store.pods.get)
-            return await self._authenticator.pod_uid(token, request.remote or ""), names.SIDECAR
+            return await self._authenticator.pod_uid(token, request.remote), names.SIDECAR
         except Refused as why:
             log.debug("Refused a report", extra={"sender": request.remote, "because": str(why)})
-            raise web.HTTPUnauthorized(text=str(why)) from None
+            raise HttpError(HTTPStatus.UNAUTHORIZED, str(why)) from None
         except TooManyReviews:
-            raise web.HTTPTooManyRequests(text="too many tokens await review") from None
+            raise HttpError(HTTPStatus.TOO_MANY_REQUESTS, "too many tokens await review") from None
         except ApiError as error:
             log.warning("Could not review a token", extra={"error": str(error)})
-            raise web.HTTPServiceUnavailable(text="the token could not be reviewed") from None
+            raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "the token could not be reviewed") from None
 
-
-# aiohttp keeps each connection's last request and response. To save memory, these two stream the bodies.
-async def _read(request: web.Request) -> bytearray:
-    body = bytearray()
-    try:
-        async for chunk in request.content.iter_any():
-            body += chunk
-            if len(body) > MAX_REPORT:
-                raise web.HTTPRequestEntityTooLarge(MAX_REPORT, len(body))
-    except ConnectionError:
-        raise web.HTTPServiceUnavailable(text="the connection was lost") from None
-    return body
-
-
-async def _send(request: web.Request, body: bytes) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": str(len(body))})
-    with contextlib.suppress(ConnectionError):  # the probe has given up waiting
-        await response.prepare(request)
-        await response.write_eof(body)
-    return response
-
-
-def _parse(body: bytearray) -> Report | OldPython:
-    try:
-        return Report.parse(body, SECTIONS)
-    except pydantic.ValidationError as error:
-        with contextlib.suppress(pydantic.ValidationError):
-            return OldPython.model_validate_json(body)
-        raise web.HTTPBadRequest(text=f"malformed report: {describe(error)}") from None
+    def _parse(self, body: bytearray, pod_uid: str) -> Report | Heartbeat | OldPython:
+        """A report may hold only what has changed `since` an earlier one, whose receipt is the time of its arrival."""
+        try:
+            fields = decode(body)
+            if "since" not in fields:
+                return Report.read(fields, SECTIONS)
+            if "is_heartbeat" in fields:
+                return Heartbeat.model_validate(fields)
+            if pod_uid not in self._store.receipts or self._store.receipts[pod_uid] != fields["since"]:
+                raise HttpError(HTTPStatus.CONFLICT, "the report that this one amends is not the pod's latest")
+            return self._store.reports[pod_uid].report.amended(fields, SECTIONS)
+        except pydantic.ValidationError as error:
+            with contextlib.suppress(pydantic.ValidationError):
+                return OldPython.model_validate_json(body)
+            raise HttpError(HTTPStatus.BAD_REQUEST, f"malformed report: {describe(error)}") from None

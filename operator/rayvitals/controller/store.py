@@ -81,6 +81,7 @@ class Store:
         self._services: OwnerIndex[tuple[str, HeadService]] = OwnerIndex()
         self._ready_slices: OwnerIndex[bool] = OwnerIndex()  # by Service
         self.reports: dict[str, Received] = {}
+        self.receipts: dict[str, float] = {}  # when each of those arrived
         self._last_live: dict[str, Report] = {}
         self._clocks: dict[str, PodClock] = {}
         self._departed: TTLCache[str, LastReports] = TTLCache(MAX_DEPARTED, REPORT_LIFETIME.seconds)
@@ -92,6 +93,7 @@ class Store:
         self._diagnoses: OwnerIndex[StoredDiagnosis] = OwnerIndex()  # by subject
         self.changed_subjects: set[str] = set()
         self.changed: set[str] = set()  # the clusters to judge at once, without waiting for their turn
+        self.disturbed: set[str] = set()  # those of them with news that other pods' plans may depend on
         self._namespace_labels: dict[str, tuple[str, str]] = {}  # the uid, and the inject label
         self._namespace_names: dict[str, str] = {}
         self._dead_pods: dict[str, deque[DeadPod]] = {}
@@ -141,7 +143,14 @@ class Store:
             self.changed_subjects.add(subject_uid)
         if last := self.last_reports(uid):
             self._departed[uid] = last
-        for by_uid in (self.reports, self._last_live, self._clocks, self._cron_annotations, self._made_by):
+        for by_uid in (
+            self.reports,
+            self.receipts,
+            self._last_live,
+            self._clocks,
+            self._cron_annotations,
+            self._made_by,
+        ):
             by_uid.pop(uid, None)
         if cluster_uid := self.pods.remove(uid):
             self.changed.add(cluster_uid)
@@ -155,11 +164,17 @@ class Store:
     def receive(self, pod_uid: str, report: Report, now: float) -> Report:
         earlier = self.reports.get(pod_uid)
         whole = report.completed_from(earlier.report if earlier else None)
-        self.reports[pod_uid] = Received(whole, now)
+        self.reports[pod_uid], self.receipts[pod_uid] = Received(whole, now), now
         self._last_live[pod_uid] = whole.with_live_view_from(self._last_live.get(pod_uid, whole))
+        cluster_uid = self.pods.owners[pod_uid]
         if report.has_news or earlier is None or REPORT_LIFETIME.has_expired(now - earlier.at):
-            self.changed.add(self.pods.owners[pod_uid])
+            self.changed.add(cluster_uid)
+        if report.has_news and earlier and not whole.differs_only_in_measurements(earlier.report):
+            self.disturbed.add(cluster_uid)
         return whole
+
+    def note_heartbeat(self, pod_uid: str, now: float) -> None:
+        self.reports[pod_uid] = self.reports[pod_uid]._replace(at=now)
 
     def note_attach_error(self, pod_uid: str, why: str) -> None:
         if (pod := self.pods.get(pod_uid)) and pod.attach_error != why:

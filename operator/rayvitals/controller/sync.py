@@ -16,6 +16,7 @@ from rayvitals.serving import telemetry
 log = logging.getLogger(__name__)
 
 DISCOVERY_INTERVAL = 5.0
+LISTING_SHARE = 0.1  # of the time, at most, for the lists that follow kopf's
 
 SELECTORS = {
     resources.NAMESPACES: names.INJECT,
@@ -41,11 +42,11 @@ class Sync:
         self._kube = kube
         self._store = store
         self._resync_interval = resync_interval
-        self._known: dict[Resource, set[str]] = {resource: set() for resource in SELECTORS}
+        self._known: dict[Resource, dict[str, str]] = {resource: {} for resource in SELECTORS}  # versions, by uid
         self._newer_than_list: set[str] = set()
         self._served: dict[Resource, str] = {}
         self._watch: asyncio.Task[None] | None = None
-        self._next_list = 0.0
+        self._next_list = self._not_before = 0.0
         self._may_have_missed = False
         self._is_relisting = False
         self.has_listed = asyncio.Event()
@@ -55,7 +56,7 @@ class Sync:
         if self._is_relisting:  # wait for kopf's relist to end, which can take several steps, then list once
             self._is_relisting, self._may_have_missed = False, True
         elif self._may_have_missed:
-            self._may_have_missed, self._next_list = False, 0.0
+            self._may_have_missed, self._next_list = False, min(self._next_list, self._not_before)
         if SELECTORS.keys() - self._served.keys() <= OFTEN_ABSENT and time.monotonic() < self._next_list:
             return
         served = {
@@ -63,16 +64,16 @@ class Sync:
             for r, selector in SELECTORS.items()
             if r.group not in CUSTOM_GROUPS or await self._kube.serves(r)
         }
-        if served != self._served or time.monotonic() >= self._next_list:
-            await self._list(served)
         if served != self._served:
             self.stop()
-            self._served = served
+            self._served, self._next_list = served, 0.0
             self._store.changed_subjects.update(self._store.owners)  # they may now have somewhere to be written
             self._watch = asyncio.create_task(watching.watch(served, self._on_event))
             log.info("Watching", extra={"resources": [resource.plural for resource in served]})
             if resources.RAY_CLUSTERS not in served:
                 log.warning("The RayCluster CRD is not installed; waiting for KubeRay")
+        if time.monotonic() >= self._next_list:
+            await self._list(served)
 
     def serves(self, resource: Resource) -> bool:
         return resource in self._served
@@ -83,6 +84,7 @@ class Sync:
 
     async def _list(self, served: dict[Resource, str]) -> None:
         self._newer_than_list.clear()
+        started = time.monotonic()
         for resource, known in self._known.items():
             unseen = set(known)
             if resource in served:
@@ -93,6 +95,7 @@ class Sync:
             for uid in unseen - self._newer_than_list:
                 self._remove(resource, uid)
         self._next_list = time.monotonic() + self._resync_interval
+        self._not_before = started + (time.monotonic() - started) / LISTING_SHARE
         telemetry.LAST_LIST.set_to_current_time()
         self.has_listed.set()
 
@@ -107,7 +110,9 @@ class Sync:
 
     def _put(self, resource: Resource, item: Json) -> None:
         metadata = item["metadata"]
-        self._known[resource].add(metadata["uid"])
+        if self._known[resource].get(metadata["uid"]) == metadata["resourceVersion"]:
+            return
+        self._known[resource][metadata["uid"]] = metadata["resourceVersion"]
         try:
             self._store.put(resource, item, time.time(), api_behind=self._kube.clock_behind)
         except Exception:  # one malformed object must not stop the rest from being read
@@ -115,5 +120,5 @@ class Sync:
             log.exception("Could not read an object", extra={"kind": resource.kind, "object": name})
 
     def _remove(self, resource: Resource, uid: str) -> None:
-        self._known[resource].discard(uid)
+        self._known[resource].pop(uid, None)
         self._store.remove(uid)

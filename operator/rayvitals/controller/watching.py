@@ -123,7 +123,16 @@ def _subscribe(registry: kopf.OperatorRegistry, resource: Resource, sink: Sink) 
     # Any other kind of handler, or one that returns a value, makes kopf write to the object.
     @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)
     async def handle(event: kopf.RawEvent, **_: Any) -> None:
-        sink(resource, dict(event["object"]), _CHANGES.get(event["type"], Change.PUT))
+        sink(resource, _taken(event["object"]), _CHANGES.get(event["type"], Change.PUT))
+
+
+def _taken(body: Any) -> Json:
+    """Leaves kopf only what it reads. It holds the body in a cycle, which only a full garbage collection frees."""
+    item = dict(body)
+    body.pop("spec", None)
+    body.pop("status", None)
+    body["metadata"] = {key: value for key, value in item["metadata"].items() if not isinstance(value, dict | list)}
+    return item
 
 
 class _Connection(kopf.ConnectionInfo):
@@ -137,10 +146,24 @@ async def _login(**kwargs: Any) -> kopf.ConnectionInfo | None:
     return _Connection(**vars(found)) if found else None
 
 
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """kopf would copy each object three times over, to work out a difference that no handler here reads."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        pass
+
+    def store(self, **_: Any) -> None:
+        pass
+
+
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.persistence.finalizer = names.PREFIX + "never-set"  # or it strips other kopf operators' finalizers
+    settings.persistence.diffbase_storage = _NoDiffBase()
     settings.scanning.disabled = True  # it misses late CRDs, so the caller looks for them
     settings.watching.server_timeout = 240
     # Without paging, a list would hold every pod at once, at 70 KiB each, and that memory is never returned.

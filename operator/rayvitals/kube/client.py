@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from http import HTTPStatus
 
 import aiohttp
+import pydantic_core
 from kubernetes.aio.client import ApiClient
 
 from rayvitals.kube import credentials
@@ -106,6 +107,10 @@ class Kube:
     async def version(self) -> str:
         return str((await self._call("GET", "/version"))["gitVersion"])
 
+    async def token_keys(self) -> Json:
+        """The public keys of service accounts' tokens, as a JSON Web Key Set."""
+        return await self._call("GET", "/openid/v1/jwks")
+
     async def serves(self, resource: Resource) -> bool:
         try:
             discovered = await self._call("GET", f"/apis/{resource.api_version}")
@@ -190,7 +195,7 @@ class Kube:
     ) -> tuple[Json, list[str]]:
         payload, warnings = await self._request(method, path, body, query, content_type)
         try:
-            return json.loads(payload), warnings
+            return pydantic_core.from_json(payload), warnings  # quicker than json, and shares equal strings
         except ValueError:
             raise Unreachable(f"{method} {path}: what answered is no Kubernetes API server") from None
 
@@ -201,7 +206,7 @@ class Kube:
             method,
             path,
             query_params=[(name, value) for name, value in query.items() if value],
-            header_params={"Accept": "application/json", "Content-Type": content_type},
+            header_params={"Accept": "application/json, application/jwk-set+json", "Content-Type": content_type},
             body=body,
             auth_settings=["BearerToken"],
         )

@@ -51,6 +51,8 @@ class Retention:
 
 
 REPORT_LIFETIME = Staleness(60)
+# Between a calm pod's measurements, and between its turns to a new pair of far peers.
+REFRESH_INTERVAL = 30.0
 # For a probe to find a new Ray container, and to report on it.
 FIRST_REPORT = Grace(REPORT_LIFETIME.seconds)
 # For Kubernetes to catch up with a new pod: network policies, DNS caches, a Secret that is applied just after it.

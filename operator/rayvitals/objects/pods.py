@@ -1,9 +1,11 @@
 """A summary of a Ray pod. The controller keeps one for every pod, so it holds no raw messages or logs."""
 
 import dataclasses
+import functools
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from rayvitals.model import names, quantity
 from rayvitals.model.base import Json
@@ -152,6 +154,19 @@ class Member:
         return doubt or (None if is_shared else visibility.OFF_VOLUMES)
 
 
+Part = TypeVar("Part", bound=Hashable)
+
+
+@functools.lru_cache(maxsize=4096)
+def _first_of(part: Hashable) -> Hashable:
+    return part
+
+
+def _shared(part: Part) -> Part:
+    """The pods of a group have most things in common, and hold one copy of each."""
+    return cast("Part", _first_of(part))
+
+
 def member(pod: Json) -> Member:
     metadata, status = pod["metadata"], pod.get("status", {})
     parsed = PodStatus(pod)
@@ -165,7 +180,7 @@ def member(pod: Json) -> Member:
         is_head=metadata["labels"][names.NODE_TYPE] == "head",
         node=pod["spec"].get("nodeName", ""),
         addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
-        labels=frozenset(metadata["labels"].items()),
+        labels=_shared(frozenset(metadata["labels"].items())),
         created_at=parsed.created_at,
         started_at=_started_at(sidecar_status, status) if sidecar else seconds(status.get("startTime")),
         ready=bool(ray_status.get("ready")),
@@ -174,12 +189,12 @@ def member(pod: Json) -> Member:
         dead=_is_dead(pod, ray_status),
         image=container.get("image", ""),
         image_id=ray_status.get("imageID") or sidecar_status.get("imageID", ""),
-        ray=raypod.ray_settings(pod),
-        sidecar=_attached(pod, attached, sidecar) or sidecar,
+        ray=_shared(raypod.ray_settings(pod)),
+        sidecar=_shared(_attached(pod, attached, sidecar) or sidecar),
         attachments=attached,
         skipped_because=our_annotations(pod).get(names.SKIPPED),
         version_mismatch=_version_mismatch(parsed.ray),
-        storage_limits=storage.limits(pod),
+        storage_limits=_shared(storage.limits(pod)),
         evicted_because=storage.eviction(pod),
         health=_health(parsed, metadata["labels"]),
     )

@@ -2,11 +2,15 @@
 
 Ray code can read the probe's token, so a report is untrusted input about one pod: every field is bounded.
 Probes outlive upgrades, so a field may be added with a default, but never removed or given a new meaning.
+What differs from pod to pod is a dataclass with slots: a model takes ten times the memory. Its section validates it.
 """
 
+import contextlib
+import functools
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
+import pydantic_core
 from pydantic import FiniteFloat, StringConstraints, TypeAdapter, ValidationError
 from typing_extensions import Self
 
@@ -27,6 +31,7 @@ EMPTY_PLAN: Json = {
     "inventory_digest": None,
     "paused": False,
 }
+SHARED_COPIES, MAX_SHARED_SIZE = 1024, 1024  # for each section, and in bytes
 _OBJECT = TypeAdapter(Json)
 
 
@@ -34,12 +39,33 @@ class Section(Generic[Facts]):
     """One key of a report, and the type of what is under it."""
 
     def __init__(
-        self, key: str, facts: Any, complete: Callable[[Facts, Facts | None], Facts | None] | None = None
+        self,
+        key: str,
+        facts: Any,
+        complete: Callable[[Facts, Facts | None], Facts | None] | None = None,
+        *,
+        is_shared: bool = False,
+        may_wait: Callable[[Facts], bool] | None = None,
     ) -> None:
-        """`complete` gets what was sent and what was held before, and fills in what was left out as unchanged."""
+        """`complete` gets what was sent and what was held before, and fills in what was left out as unchanged.
+
+        Set `is_shared` if many pods send the same. They then hold one copy. `may_wait` is for measurements that change
+        every round, whose summary shows what is urgent. Given the last ones, it says whether the next can be put off.
+        """
         self.key = key
         self.adapter: TypeAdapter[Facts] = TypeAdapter(facts)
         self.complete = complete
+        self.may_wait = may_wait
+        self._shared = functools.lru_cache(SHARED_COPIES)(self.adapter.validate_json) if is_shared else None
+
+    def validate(self, sent: object) -> Facts:
+        if self._shared and len(encoded := pydantic_core.to_json(sent)) <= MAX_SHARED_SIZE:
+            return self._shared(encoded)
+        return self.adapter.validate_python(sent)
+
+
+def always(_facts: object) -> bool:
+    return True
 
 
 class Report(Frozen):
@@ -59,7 +85,7 @@ class Report(Frozen):
 
     @classmethod
     def parse(cls, body: str | bytes | bytearray, sections: Iterable[Section[Any]]) -> Self:
-        return cls.read(_OBJECT.validate_json(body), sections)
+        return cls.read(decode(body), sections)
 
     @classmethod
     def read(cls, fields: Json, sections: Iterable[Section[Any]]) -> Self:
@@ -68,10 +94,17 @@ class Report(Frozen):
         for section in sections:
             if fields.get(section.key) is not None:
                 try:
-                    valid[section] = section.adapter.validate_python(fields[section.key])
+                    valid[section] = section.validate(fields[section.key])
                 except ValidationError as error:
                     malformed[section] = describe(error, section.key)
         return cls.model_validate({**fields, "sections": valid, "malformed": malformed})
+
+    def amended(self, changes: Json, sections: Iterable[Section[Any]]) -> Self:
+        """The report that differs from this one by `changes`, in which None removes a section."""
+        report = self.read(vars(self) | changes, sections)
+        for new, held in ((report.sections, self.sections), (report.malformed, self.malformed)):
+            new.update({section: value for section, value in held.items() if section.key not in changes})
+        return report
 
     def __getitem__(self, section: Section[Facts]) -> Facts | None:
         """Returns the section's contents, or None if it was not observed."""
@@ -84,28 +117,52 @@ class Report(Frozen):
     def has_check(self, name: str) -> bool:
         return name in FIRST_CHECKS or name in self.checks
 
+    def differs_only_in_measurements(self, other: "Report") -> bool:
+        sections = self.sections.keys() | other.sections.keys()
+        has_same_ports = (self.listener_port, self.worker_ports) == (other.listener_port, other.worker_ports)
+        return has_same_ports and all(each.may_wait or self[each] == other[each] for each in sections)
+
+    @property
+    def keys_that_may_wait(self) -> list[str]:
+        waiting = (each.key for each, facts in self.sections.items() if each.may_wait and each.may_wait(facts))
+        return ["clock_offset", *waiting]
+
     def with_sections(self, sections: dict[Section[Any], Any]) -> Self:
         return self.model_copy(update={"sections": self.sections | sections})
 
     def completed_from(self, earlier: "Report | None") -> Self:
-        return self.with_sections(
-            {
-                section: section.complete(facts, earlier[section] if earlier else None)
-                for section, facts in self.sections.items()
-                if section.complete and facts is not None
-            }
-        )
+        held = earlier.sections if earlier else {}
+        completed = {
+            section: section.complete(facts, held.get(section))
+            for section, facts in self.sections.items()
+            if section.complete and facts is not None and facts is not held.get(section)
+        }
+        return self.with_sections(completed) if completed else self
 
     def with_live_view_from(self, earlier: "Report") -> Self:
         """Keeps the earlier live sections. After Ray dies a probe sees only the image, which does not show why."""
-        kept = {key: facts for key, facts in earlier.sections.items() if _is_live(facts) and not _is_live(self[key])}
+        changed = ((key, facts) for key, facts in earlier.sections.items() if facts is not self.sections.get(key))
+        kept = {key: facts for key, facts in changed if _is_live(facts) and not _is_live(self[key])}
         return self.with_sections(kept) if kept else self
+
+
+class Heartbeat(Frozen):
+    """What a probe sends in place of a report, if only sections that may wait have changed, and none has news."""
+
+    since: float  # the last report's receipt
 
 
 class OldPython(Frozen):
     """What a probe sends in place of a report, if the image's Python is too old for its checks."""
 
     old_python: Annotated[str, StringConstraints(pattern=r"^3\.[0-8]$")]
+
+
+def decode(body: str | bytes | bytearray) -> Json:
+    with contextlib.suppress(ValueError):
+        if isinstance(fields := pydantic_core.from_json(body), dict):  # unlike the adapter, it shares equal strings
+            return fields
+    return _OBJECT.validate_json(body)  # for the error
 
 
 def _is_live(facts: object) -> bool:

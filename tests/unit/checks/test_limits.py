@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 from harness.builders import LIMITS, Cluster
@@ -9,7 +11,7 @@ from support.pod_histories import PROCESSES, WELL, cluster_with, container, ende
 
 def measured(of, used, **facts):
     gauges = (*LIMITS.gauges, Gauge(of=of, used=used, limit=100))
-    return Cluster().report("w1", limits=LIMITS.model_copy(update={"gauges": gauges, **facts}))
+    return Cluster().report("w1", limits=dataclasses.replace(LIMITS, gauges=gauges, **facts))
 
 
 def with_gpus(resource_name, devices, amount="1", view="live"):
@@ -72,7 +74,7 @@ def test_the_image_view_says_what_it_did_not_see():
         (lambda cluster: cluster.silent("w1"), "NoReport"),
         (lambda cluster: cluster.silent("w1").pod("w1", sidecar=None), "NoSidecar"),
         (lambda cluster: cluster.report("w1", limits=None), "NotObserved"),
-        (lambda cluster: cluster.report("w1", limits=LIMITS.model_copy(update={"gauges": ()})), "NotObserved"),
+        (lambda cluster: cluster.report("w1", limits=dataclasses.replace(LIMITS, gauges=())), "NotObserved"),
     ],
 )
 def test_an_unobserved_pod_is_never_true(blind, reason):

@@ -8,6 +8,7 @@ from harness.builders import NOW, Cluster
 from rayvitals.checks.network import mesh
 from rayvitals.checks.network.sections import EDGES
 from rayvitals.checks.planner import Planner
+from rayvitals.model.timing import REFRESH_INTERVAL
 from rayvitals.objects.raypod import RaySettings
 
 SIZES = [*range(2, 12), *random.Random(1).sample(range(12, 300), 4), 2000]
@@ -50,7 +51,7 @@ def test_every_pod_is_probed_each_round_and_connections_are_bounded(size):
 def test_connections_stay_bounded_while_everything_fails_and_the_mesh_turns(size):
     cluster = Cluster(size - 1, nodes=random.Random(size).randint(1, size))
     for _ in range(5):
-        made, taken = connections(cluster.later(mesh.ROTATION_SECONDS).block(lambda *_: True, rounds=1))
+        made, taken = connections(cluster.later(REFRESH_INTERVAL).block(lambda *_: True, rounds=1))
         assert max(made.values()) <= mesh.MAX_PEERS * PORTS_PER_PEER + 1
         assert max(taken.values()) <= mesh.MAX_PEERS * PORTS_PER_PEER
 
@@ -58,9 +59,9 @@ def test_connections_stay_bounded_while_everything_fails_and_the_mesh_turns(size
 def test_rotation_reaches_every_pair_in_half_a_turn_for_each_pod():
     chance = random.Random(2)
     for size in [*range(2, 100), *chance.sample(range(100, 2000), 50), 2000]:
-        start = chance.uniform(0, 1e9)
-        times = (start + turn * mesh.ROTATION_SECONDS for turn in range(max(1, size // 2 - 1)))
-        assert set().union(*(mesh.offsets(size, time) for time in times)) == set(range(1, size))
+        start = chance.randrange(10**8)
+        turns = range(start, start + max(1, size // 2 - 1))
+        assert set().union(*(mesh.offsets(size, turn) for turn in turns)) == set(range(1, size))
 
 
 def test_next_door_neighbours_are_on_different_nodes():
@@ -71,7 +72,7 @@ def test_next_door_neighbours_are_on_different_nodes():
 def test_a_failing_edge_stays_and_is_dialled_back_until_its_pod_goes():
     cluster = Cluster(30).fail("w1", "w20")
     for _ in range(20):
-        assert "w20" in peers(cluster.later(mesh.ROTATION_SECONDS), "w1")
+        assert "w20" in peers(cluster.later(REFRESH_INTERVAL), "w1")
         assert "w1" in peers(cluster, "w20")
     assert "w20" in peers(cluster.silent("w20"), "w1")  # as after a controller restart
     assert "w20" not in peers(cluster.pod("w20", terminating=True), "w1")

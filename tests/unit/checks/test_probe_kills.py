@@ -1,5 +1,7 @@
 """Ray containers that the kubelet kills for a failed probe. The exit codes and log lines are from real kubelets."""
 
+import dataclasses
+
 import pytest
 
 from harness.builders import LIMITS, NOW, Cluster, changed
@@ -97,7 +99,7 @@ def test_cpu_is_blamed_only_on_evidence(cpu, throttled, reason, words):
 
 
 def test_throttling_alone_is_no_fault_and_explains_no_exit():
-    assert Cluster().report("w1", limits=LIMITS.model_copy(update={"throttled_percent": 99})).outcome(PROCESSES) == WELL
+    assert Cluster().report("w1", limits=dataclasses.replace(LIMITS, throttled_percent=99)).outcome(PROCESSES) == WELL
     assert "CPU" not in looping(ended(lasted=30), "50m", throttled_percent_before=99).message(PROCESSES)
 
 
@@ -121,7 +123,7 @@ def test_one_kill_is_a_warning_if_the_pod_was_unready_before_it():
 @pytest.mark.parametrize(("ends", "status"), [([10], "True"), ([1310, 660, 10], "False")])
 def test_replaced_pods_are_explained_by_their_last_reports(ends, status):
     cluster = Cluster()
-    report = changed(cluster.reports["w1"].report, limits=LIMITS.model_copy(update={"throttled_percent": 90}))
+    report = changed(cluster.reports["w1"].report, limits=dataclasses.replace(LIMITS, throttled_percent=90))
     for at in ends:
         resource = probed(container(ended(143, at=at, lasted=640)), "50m", age=at + 642)
         cluster.dead_pods.append(DeadPod(member(resource, f"dead{at}"), report, NOW - at))

@@ -22,7 +22,7 @@ either_kind = pytest.mark.parametrize("native", [False, True], ids=["ordinary", 
 
 
 def judged(resource, name="head", view="live", **limits):
-    limits = LIMITS.model_dump(exclude={"view"}) | {"raylet_seen_for": 3000} | limits
+    limits = {"gauges": LIMITS.gauges, "devices": LIMITS.devices} | {"raylet_seen_for": 3000} | limits
     return cluster_with(resource, name, view=view, **limits).was(Status.TRUE)
 
 
@@ -162,7 +162,9 @@ def test_a_raylet_in_a_container_that_stays_unready():
 
 
 def test_workers_are_not_blamed_for_an_unready_head():
-    cluster = cluster_with(unready_ray(head=True), "head", judged(unready_ray(), "w1"), **dict(LIMITS))
+    cluster = cluster_with(
+        unready_ray(head=True), "head", judged(unready_ray(), "w1"), gauges=LIMITS.gauges, devices=()
+    )
     assert cluster.outcome(PROCESSES) == ("False", "RayNotReady", "head")
 
 

@@ -1,5 +1,7 @@
 """A node or an API server whose clock is wrong neither costs a pod its grace, nor prolongs it."""
 
+import dataclasses
+
 import pytest
 
 from harness.builders import NOW, Cluster, changed
@@ -24,7 +26,7 @@ def reason_after(seconds, store):
     cluster = Cluster().later(seconds)
     member = store.pods.get("pod")
     cluster.pod("w1", started_at=member.started_at, health=member.health, ready=False, ray_running=member.ray_running)
-    cluster.report("w1", limits=cluster.facts("w1", "limits").model_copy(update={"view": "starting"}))
+    cluster.report("w1", limits=dataclasses.replace(cluster.facts("w1", "limits"), view="starting"))
     return cluster.outcome(PROCESSES)[1]
 
 

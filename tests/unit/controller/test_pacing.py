@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from rayvitals.controller.pacing import Pacer
+from rayvitals.controller.pacing import Pacer, calm_interval
 
 
 def turns(changes, cost, seconds=200):
@@ -43,3 +43,13 @@ def test_many_changing_clusters_share_that_time_and_those_at_rest_delay_none():
         judged_at(now)
     pacer.note_change("0", 200)
     assert all("0" in judged_at(now) for now in range(200, 205))
+
+
+@pytest.mark.parametrize(("fleet", "interval"), [(3, 10), (3000, 10), (6000, 20), (50_000, 30)])
+def test_in_a_large_fleet_a_calm_cluster_rests_longer_but_a_change_is_still_judged_at_once(fleet, interval):
+    pacer = Pacer()
+    pacer.note_change("a", 0)
+    pacer.note_evaluation("a", 200, 0, calm_interval(fleet))
+    assert [pacer.due(200 + interval - 1), pacer.due(200 + interval)] == [[], ["a"]]
+    pacer.note_change("a", 201)
+    assert pacer.due(201) == ["a"]

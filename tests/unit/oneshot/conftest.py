@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import pytest
@@ -9,7 +10,7 @@ from rayvitals.oneshot import nodes
 from rayvitals.oneshot.evaluator import Evaluator
 
 HEALTHY = Cluster().reports["head"].report
-SCRATCH = HEALTHY[SECTION["scratch"]].model_copy(update={"usages": ()})
+SCRATCH = dataclasses.replace(HEALTHY[SECTION["scratch"]], usages=())
 RAYLET = {"gcs-address": "192.0.2.1:6379", "min_worker_port": "10002", "max_worker_port": "19999"}
 
 

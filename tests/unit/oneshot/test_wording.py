@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import pytest
@@ -78,7 +79,7 @@ ROOT_FULL = Scratch(
         ({"hostname": None}, "NotObserved"),
         ({"wiring": NetworkSetup(proxies=["http_proxy"])}, "ClusterTrafficProxied"),
         ({"wiring": NetworkSetup(advertised="192.0.2.9", advertised_is_local=False)}, "WrongAdvertisedAddress"),
-        ({"limits": LIMITS.model_copy(update={"fork_refused_ago": 1})}, "PidsExhausted"),
+        ({"limits": dataclasses.replace(LIMITS, fork_refused_ago=1)}, "PidsExhausted"),
         ({"scratch": ROOT_FULL}, "ScratchFull"),
     ],
 )

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.builders import Cluster, disk
+from harness.builders import SECTION, Cluster, disk
 from rayvitals.checks.packages.sections import Inventory
-from rayvitals.checks.scratch.sections import Scratch, Usage
+from rayvitals.checks.scratch.sections import Usage
 from rayvitals.objects.storage import Limit
 from rayvitals_probe.checks import packages
 from rayvitals_probe.checks.code import CodeObserver, CodePlan, fingerprints
@@ -270,7 +270,9 @@ def test_a_folder_that_cannot_be_added_up_is_named(folder):
 def test_a_scratch_path_that_is_no_directory_is_named(tmp_path, content, reason, words):
     make(tmp_path, {"bad": content})
     view = views.own_view()._replace(kind="live")
-    scratch = Scratch(**ScratchObserver()(view, ScratchPlan(scratch_paths=(f"{tmp_path}/bad",))).facts)
+    scratch = SECTION["scratch"].validate(
+        ScratchObserver()(view, ScratchPlan(scratch_paths=(f"{tmp_path}/bad",))).facts
+    )
     declared = [each for each in scratch.disks if each.role == "declared"]
     cluster = Cluster(workers=0).annotated({"scratch-paths": f"{tmp_path}/bad"}).disks("head", disk(), *declared)
     assert (reason, f"On head: {tmp_path}/bad {words}") in [

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from rayvitals.checks.processes.sections import Limits
+from rayvitals.checks.processes.sections import LIMITS, Limits
 from rayvitals_probe.checks.processes import LimitsObserver, gpu_devices, limits
 from rayvitals_probe.container import processes, views
 from rayvitals_probe.container.rootfs import Root
@@ -44,7 +44,7 @@ def set_limit(process, kind, soft):
 
 def observe(check, process):
     facts, summary = check(views.view_of(process), None)
-    return Limits(**facts), summary
+    return LIMITS.validate(facts), summary
 
 
 def files(limits):
@@ -88,7 +88,7 @@ def test_a_raylet_that_has_gone_is_told_from_one_that_is_yet_to_come(start):
 
 
 def test_the_probe_s_own_container_is_not_passed_off_as_ray_s():
-    assert Limits(**LimitsObserver()(views.own_view(), None).facts) == Limits(view="image")
+    assert LIMITS.validate(LimitsObserver()(views.own_view(), None).facts) == Limits(view="image")
 
 
 @pytest.mark.parametrize(

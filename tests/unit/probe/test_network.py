@@ -4,15 +4,16 @@ import os
 import socket
 import subprocess
 import threading
+from types import SimpleNamespace
 
 import pytest
 from pydantic import TypeAdapter
 
 from harness import gcs_stand_in
 from harness.loopback_operator import free_port
-from rayvitals.checks.network.sections import Edge, Endpoint, Lookup, NetworkSetup
+from rayvitals.checks.network.sections import LOOKUPS, SETUP, Edge, Endpoint
 from rayvitals_probe import grpc_health, listener, sockets
-from rayvitals_probe.checks.network import connections, endpoints, pod_setup
+from rayvitals_probe.checks.network import connections, edges, endpoints, pod_setup
 from rayvitals_probe.checks.network.connections import Call, Target, dial_all
 from rayvitals_probe.checks.network.edges import EdgeObserver, EdgePlan
 from rayvitals_probe.checks.network.lookups import LookupObserver, LookupPlan
@@ -119,10 +120,28 @@ def test_an_expired_plan_is_not_dialled_but_its_failures_are_remembered(echo_por
         assert outcomes(EdgePlan(targets=targets, expired=True)) == {"down": "untried"}
 
 
+def test_between_rounds_one_port_of_each_peer_is_tried_and_a_failure_brings_the_next_round_forward(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(edges, "time", clock)
+    check = EdgeObserver(reserved=())
+
+    def after(seconds):
+        clock.now += seconds
+        return check(plan)
+
+    with gcs_stand_in.listening() as port:
+        plan = EdgePlan(targets=(target(port, "grpc")._asdict(),))
+        first = after(0)
+        assert after(edges.HALF_ROUND) is first
+        second = after(edges.HALF_ROUND)
+        assert (second is first, second.summary) == (False, "1 reached")
+    assert after(edges.HALF_ROUND).facts[0]["outcome"] == "refused"
+
+
 def test_look_ups_keep_a_history():
     check, plan = LookupObserver(), LookupPlan(names=("localhost", "not..legal"))
     check(plan)
-    found, illegal = map(Lookup.model_validate, check(plan).facts)
+    found, illegal = LOOKUPS.validate(check(plan).facts)
     assert "127.0.0.1" in found.addresses
     assert (found.history, illegal.outcome, illegal.history) == ("..", "no-such-name", "xx")
 
@@ -153,7 +172,7 @@ def test_a_proxy_s_address_and_password_are_not_reported(monkeypatch):
     }
     monkeypatch.setattr(os, "environ", environ)
     observation = pod_setup.SetupObserver()(views.own_view(), None)
-    seen = NetworkSetup.model_validate(observation.facts)
+    seen = SETUP.validate(observation.facts)
     assert (seen.proxies, seen.no_proxy, seen.interface_choices) == (
         ("HTTP_PROXY",),
         (".svc",),

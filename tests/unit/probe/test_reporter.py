@@ -62,10 +62,13 @@ def test_the_package_list_is_resent_at_once_only_to_a_controller_that_has_forgot
     shared, sent = SharedState({}), []
     shared.publish("inventory", Observation({"digest": "abc", "packages": {"ray": "2.61.0"}}, ""))
 
+    line = SimpleNamespace(clock_offset=None)
+    probe = reporter.Reporter(shared, line, 1, WorkerPortListeners(()))
+
     def is_hurried_by(digest):
-        line = SimpleNamespace(clock_offset=None, exchange=lambda r: sent.append(r) or {"inventory_digest": digest})
+        line.exchange = lambda report: sent.append(report) or {"inventory_digest": digest}
         shared.news.clear()
-        reporter.Reporter(shared, line, 1, WorkerPortListeners(())).deliver()
+        probe.deliver()
         return shared.news.is_set()
 
     # It takes the list, keeps it, restarts, and then cannot read it.

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from rayvitals.checks.scratch.sections import Scratch
+from rayvitals.checks.scratch.sections import SCRATCH
 from rayvitals_probe.background import BackgroundTask
 from rayvitals_probe.checks.scratch import History, ScratchObserver, disks, usage
 from rayvitals_probe.checks.scratch.disks import ScratchPlan
@@ -26,7 +26,7 @@ def count(root, path="/", mount_points=(), since=0.0):
 def test_scratch_is_measured_where_it_is_or_will_be(tmp_path):
     (tmp_path / "file").touch()
     plan = ScratchPlan(temp_dir=f"{tmp_path}/not/yet", scratch_paths=("/dev/shm", f"{tmp_path}/file/under"))
-    temp, shm, declared, broken, _ = Scratch(**ScratchObserver()(views.own_view(), plan).facts).disks
+    temp, shm, declared, broken, _ = SCRATCH.validate(ScratchObserver()(views.own_view(), plan).facts).disks
     assert (temp.capacity, temp.access) == (shutil.disk_usage(tmp_path).total, "writable")
     assert shm.capacity == declared.capacity == shutil.disk_usage("/dev/shm").total
     assert shm.in_memory
@@ -64,7 +64,7 @@ def test_hard_links_past_those_that_can_be_remembered_share_their_file(tmp_path,
 def test_a_filesystem_that_counts_no_free_inodes_is_not_out_of_them(monkeypatch):
     as_cephfs = os.statvfs_result((4096, 4096, 100, 50, 50, 12345, -1, -1, 0, 255))
     monkeypatch.setattr(os, "statvfs", lambda _: as_cephfs)
-    temp = Scratch(**ScratchObserver()(views.own_view(), ScratchPlan()).facts).disks[0]
+    temp = SCRATCH.validate(ScratchObserver()(views.own_view(), ScratchPlan()).facts).disks[0]
     assert (temp.inodes, temp.available) == (0, 50 * 4096)
 
 

@@ -158,12 +158,12 @@ def test_a_check_that_is_out_of_reach_is_unknown_and_does_not_count_toward_healt
 def test_an_old_probe_hides_nothing_about_the_other_pods(upgraded):
     upgraded.report("w1", checks=LATER_CHECKS, limits=None)
     assert upgraded.report("w2", limits=None).outcome("Healthy") == ("Unknown", "NotObserved", "w2")
-    exhausted = upgraded.facts("w3", "limits").model_copy(update={"fork_refused_ago": 1})
+    exhausted = dataclasses.replace(upgraded.facts("w3", "limits"), fork_refused_ago=1)
     assert upgraded.report("w3", limits=exhausted).outcome("Healthy") == ("False", "PidsExhausted", "w3")
 
 
 def test_status_shows_a_warning_that_an_old_probe_s_reason_would_hide(upgraded):
-    crowded = upgraded.facts("w3", "limits").model_copy(update={"gauges": (Gauge(of="raylet", used=85, limit=100),)})
+    crowded = dataclasses.replace(upgraded.facts("w3", "limits"), gauges=(Gauge(of="raylet", used=85, limit=100),))
     diagnosis = as_status_reads_it(upgraded.report("w1", checks=LATER_CHECKS, limits=None).report("w3", limits=crowded))
     printed = printing.as_text("demo", diagnosis.verdicts, lambda words, _: words, 200)
     assert "OpenFilesHigh: On w3: the raylet has reached 80% of its 100 open files." in printed

@@ -35,4 +35,4 @@ class Accelerators(Frozen):
     hca_selects_any: bool | None = None  # None if NCCL_IB_HCA is not set
 
 
-ACCELERATORS = Section[Accelerators]("accelerators", Accelerators)
+ACCELERATORS = Section[Accelerators]("accelerators", Accelerators, is_shared=True)

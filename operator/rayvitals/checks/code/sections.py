@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 from rayvitals.checks.common.skips import MAX_NAMED, Skipped, Skips
 from rayvitals.model.base import Frozen
 from rayvitals.protocol.fields import Amount, LongText, Other, View, Word
-from rayvitals.protocol.report import Section
+from rayvitals.protocol.report import Section, always
 
 BUCKETS = 128
 BUCKET_WIDTH = 4
@@ -61,4 +61,4 @@ class Code(Frozen):
     skipped: Skips = ()  # while it looked for the trees
 
 
-CODE = Section[Code]("code", Code)
+CODE = Section[Code]("code", Code, is_shared=True, may_wait=always)

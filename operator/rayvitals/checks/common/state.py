@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rayvitals.model.conditions import KUBERNETES, STANDALONE, Condition, Reason, Status, Terms
 from rayvitals.model.finding import Finding
 from rayvitals.model.policy import Policy
-from rayvitals.model.timing import RAY_START, REPORT_LIFETIME, SETTLING, Grace
+from rayvitals.model.timing import RAY_START, REFRESH_INTERVAL, REPORT_LIFETIME, SETTLING, Grace
 from rayvitals.objects.clusters import HeadService
 from rayvitals.objects.groups import Group
 from rayvitals.objects.netpolicy import NetworkPolicy
@@ -19,7 +19,7 @@ from rayvitals.protocol.report import Facts, Report, Section
 
 class Received(NamedTuple):
     report: Report
-    at: float
+    at: float  # of its arrival, or of the latest heartbeat since
 
 
 class DeadPod(NamedTuple):
@@ -57,7 +57,8 @@ class ClusterState:
     paused: bool = False
     attaches: bool = False  # the controller attaches probes to the pods that need one
     ca: str = ""
-    listening_since: float = float("-inf")  # when the controller began to take reports
+    listening_since: float = float("-inf")  # when the controller could first take every probe's report
+    refresh_interval: float = REFRESH_INTERVAL
     explained: Collection[str] = ()  # the ids of unobserved pods that already have a finding that says why
 
     # The rest is for `rayvitals check`. Its caller is a driver, not a node, so only some checks include it.
@@ -92,12 +93,11 @@ class ClusterState:
         return [(member, report) for member in self.members.values() if (report := self.report_of(member))]
 
     def report_of(self, member: Member | None) -> Report | None:
-        received = self.reports.get(member.id) if member else None
-        return received.report if received and not REPORT_LIFETIME.has_expired(self.now - received.at) else None
+        return self._fresh_reports.get(member.id) if member else None
 
     def facts_of(self, member: Member | None, section: Section[Facts]) -> Facts | None:
         report = self.report_of(member)
-        return report[section] if report else None
+        return report.sections.get(section) if report else None
 
     def observed(self, section: Section[Facts]) -> list[tuple[Member, Facts]]:
         return [(member, facts) for member, report in self.reporting if (facts := report[section]) is not None]
@@ -141,6 +141,11 @@ class ClusterState:
     def service_named(self, name: str) -> HeadService | None:
         labels = name.split(".")[:2]
         return next((each for each in self.services if labels in ([each.name], [each.name, each.namespace])), None)
+
+    @cached_property
+    def _fresh_reports(self) -> dict[str, Report]:
+        reports = self.reports.items()
+        return {id_: report for id_, (report, at) in reports if not REPORT_LIFETIME.has_expired(self.now - at)}
 
     @cached_property
     def _head_service_name(self) -> str | None:

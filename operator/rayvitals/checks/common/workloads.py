@@ -28,7 +28,7 @@ class Failure(Record):
         return f"the job {self.job}" if self.job else "a job"
 
 
-WORKLOADS = Section[Records[Failure]]("workloads", Records[Failure])
+WORKLOADS = Section[Records[Failure]]("workloads", Records[Failure], is_shared=True)
 
 
 def where_raised(state: ClusterState, seen: Sighting[Failure]) -> Sighting[Failure]:

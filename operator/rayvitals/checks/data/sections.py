@@ -48,7 +48,7 @@ class Data(Frozen):
         return next((each for each in self.results if each.id == id_), None)
 
 
-DATA = Section[Data]("data", Data)
+DATA = Section[Data]("data", Data, is_shared=True)
 
 
 class Task(Frozen):

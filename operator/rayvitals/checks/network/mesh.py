@@ -1,16 +1,16 @@
 """Chooses the peers that each pod connects to. Each has only a few, so its cost does not grow with the cluster."""
 
 import itertools
+import operator
 from collections.abc import Iterable
 
 from rayvitals.checks.common.state import ClusterState
 from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.network.exemptions import Exemptions
-from rayvitals.checks.network.sections import EDGES
+from rayvitals.checks.network.sections import EDGES, TO_GCS
 from rayvitals.objects.pods import Member
 from rayvitals.protocol.report import Report
 
-ROTATION_SECONDS = 30
 NEIGHBOURS = 4
 FOLLOW_UPS = 4
 MAX_FULL_MESH = 32  # `rayvitals check` has no time to rotate, so up to this size it tries every pair
@@ -27,21 +27,20 @@ def _by_node(members: Iterable[Member]) -> dict[str, list[Member]]:
     return group_by(sorted(members, key=lambda member: (member.node, member.id)), lambda member: member.node)
 
 
-def offsets(size: int, now: float) -> set[int]:
+def offsets(size: int, turn: int) -> set[int]:
     """A pod's neighbours on the ring: distance 1, and one that rotates. Each is taken both ways, to test both."""
     far_distances = size // 2 - 1
-    distances = [1, 2 + int(now // ROTATION_SECONDS) % far_distances] if far_distances > 0 else [1]
+    distances = [1, 2 + turn % far_distances] if far_distances > 0 else [1]
     return {sign * distance % size for distance in distances for sign in (1, -1)} - {0}
 
 
 def _failing_peers(member: Member, report: Report, exemptions: Exemptions) -> dict[str, int]:
     """The few peers that have been failing for longest, each with its duration in seconds."""
-    failing = [edge for edge in report[EDGES] or () if edge.outcome != "ok" and not edge.is_to_gcs]
-    failing = [edge for edge in failing if exemptions.excuse(member, edge) is None]  # or they would fill every place
-    peers: dict[str, int] = {}
-    for edge in sorted(failing, key=lambda edge: (-edge.lasted, edge.peer)):
-        peers.setdefault(edge.peer, edge.lasted)
-    return dict(itertools.islice(peers.items(), FOLLOW_UPS))
+    failing = [edge for edge in report[EDGES] or () if edge.outcome != "ok" and edge.kind not in TO_GCS]
+    if failing and (exemptions.unusual or any(edge.peer == member.id for edge in failing)):
+        failing = [edge for edge in failing if exemptions.excuse(member, edge) is None]  # or they fill every place
+    longest = {edge.peer: edge.lasted for edge in sorted(failing, key=operator.attrgetter("lasted"))}
+    return dict(sorted(longest.items(), key=lambda each: (-each[1], each[0]))[:FOLLOW_UPS])
 
 
 class Mesh:
@@ -89,4 +88,5 @@ class Mesh:
             return []
         if self._state.is_one_look and size <= MAX_FULL_MESH:
             return list(self._positions)
-        return [self._ring[(position + offset) % size].id for offset in offsets(size, self._state.now)]
+        turn = int(self._state.now // self._state.refresh_interval)
+        return [self._ring[(position + offset) % size].id for offset in offsets(size, turn)]

@@ -1,18 +1,19 @@
 """The report sections of the network check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from rayvitals.model.base import Frozen
 from rayvitals.protocol.fields import Amount, LongText, Other, Port, Ports, Seconds, Word, Words
-from rayvitals.protocol.report import Section
+from rayvitals.protocol.report import Section, always
 
 Resolution = Literal["ok", "no-such-name", "no-answer"] | Other
 
 
-class Lookup(Frozen):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lookup:
     name: LongText
     outcome: Resolution
     addresses: Words = ()
@@ -21,17 +22,18 @@ class Lookup(Frozen):
     took: Seconds | None = None
 
 
-class Hostname(Frozen):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hostname:
     outcome: Resolution
     addresses: Words = ()
     foreign: Words = ()  # those that none of the pod's interfaces has
 
 
 PortKind = Literal["gcs", "service", "raylet", "worker", "ephemeral", "other-family"] | Other
+TO_GCS = ("gcs", "service")
 Protocol = Literal["tcp", "tls", "grpc", "echo", "full-echo"] | Other
 
 
-# A dataclass, as each pod has dozens and a pydantic model takes ten times the memory. The section validates it.
 @dataclass(frozen=True, slots=True)
 class Target:
     peer: Word  # a member's id
@@ -42,7 +44,7 @@ class Target:
 
     @property
     def is_to_gcs(self) -> bool:
-        return self.kind in ("gcs", "service")
+        return self.kind in TO_GCS
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,12 +73,13 @@ class Endpoint(Frozen):
     is_proxied: bool = False  # by a proxy in the pod
 
 
-class NetworkSetup(Frozen):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NetworkSetup:
     raylet_ports: Ports = ()
     advertised: Word | None = None
     advertised_is_local: bool = True
     interfaces: Words = ()
-    interface_choices: dict[Word, Word] = Field(default_factory=dict, max_length=8)
+    interface_choices: Annotated[dict[Word, Word], Field(max_length=8)] = field(default_factory=dict)
     proxies: Words = ()  # the names of the variables that are set
     no_proxy: Words = ()
     grpc_uses_proxy: bool = False
@@ -88,8 +91,10 @@ def _known(edges: tuple[Edge, ...]) -> tuple[Edge, ...]:
     return tuple(edge for edge in edges if "other" not in (edge.kind, edge.protocol))
 
 
-LOOKUPS = Section[tuple[Lookup, ...]]("lookups", Annotated[tuple[Lookup, ...], Field(max_length=16)])
+LOOKUPS = Section[tuple[Lookup, ...]]("lookups", Annotated[tuple[Lookup, ...], Field(max_length=16)], may_wait=always)
 HOSTNAME = Section[Hostname]("hostname", Hostname)
-EDGES = Section[tuple[Edge, ...]]("edges", Annotated[tuple[Edge, ...], Field(max_length=256), AfterValidator(_known)])
+EDGES = Section[tuple[Edge, ...]](
+    "edges", Annotated[tuple[Edge, ...], Field(max_length=256), AfterValidator(_known)], may_wait=always
+)
 ENDPOINTS = Section[tuple[Endpoint, ...]]("endpoints", Annotated[tuple[Endpoint, ...], Field(max_length=16)])
 SETUP = Section[NetworkSetup]("wiring", NetworkSetup)

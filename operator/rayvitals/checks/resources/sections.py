@@ -55,5 +55,5 @@ class Resources(Records[Shortage]):
     demands: tuple[Demand, ...] = Field(default=(), max_length=16)
 
 
-RESOURCES = Section[Resources]("resources", Resources)
+RESOURCES = Section[Resources]("resources", Resources, is_shared=True)
 SHORTAGES = cast("Section[Records[Shortage]]", RESOURCES)

@@ -37,7 +37,7 @@ class RequiredImports(Frozen):
     results: tuple[Result, ...] = Field((), max_length=16)
 
 
-REQUIRED_IMPORTS = Section[RequiredImports]("required_imports", RequiredImports)
+REQUIRED_IMPORTS = Section[RequiredImports]("required_imports", RequiredImports, is_shared=True)
 
 WHY_UNDECIDED = {
     "timeout": "did not finish in time",

@@ -20,7 +20,7 @@ class Settings(Frozen):
     names: Words = ()  # of the variables that are not empty, and the files that exist
 
 
-SETTINGS = Section[Settings]("settings", Settings)
+SETTINGS = Section[Settings]("settings", Settings, is_shared=True)
 
 
 class Setting(NamedTuple):

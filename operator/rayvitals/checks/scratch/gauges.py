@@ -86,8 +86,8 @@ def _of_filesystem(state: ClusterState, disks: list[Disk], scratch: Scratch, thr
 
 def _summed(usages: Iterable[Usage]) -> tuple[Trend, ...]:
     by_span = group_by((trend for usage in usages for trend in usage.trends), lambda trend: trend.span)
-    return tuple(  # not validated, since a sum may exceed the bound on a report's field
-        Trend.model_construct(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
+    return tuple(
+        Trend(span=span, earlier=sum(t.earlier for t in trends), later=sum(t.later for t in trends))
         for span, trends in sorted(by_span.items())
     )
 

@@ -1,5 +1,6 @@
 """The report section of the scratch check: free space, and what takes it up."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -7,10 +8,11 @@ from pydantic import Field
 from rayvitals.checks.common.skips import Skips
 from rayvitals.model.base import Frozen
 from rayvitals.protocol.fields import Amount, LongText, Other, View, Word
-from rayvitals.protocol.report import Section
+from rayvitals.protocol.report import Section, always
 
 
-class Trend(Frozen):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trend:
     """Bytes a second, in each half of the last `span` seconds."""
 
     span: Amount
@@ -21,7 +23,8 @@ class Trend(Frozen):
 Trends = Annotated[tuple[Trend, ...], Field(max_length=4)]
 
 
-class Disk(Frozen):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Disk:
     """The filesystem under a directory."""
 
     role: Literal["temp", "spill", "store", "shm", "declared", "layer"] | Other
@@ -54,11 +57,12 @@ class Usage(Frozen):
     trends: Trends = ()
 
 
-class Scratch(Frozen):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scratch:
     view: View
-    disks: tuple[Disk, ...] = Field(max_length=32)
+    disks: Annotated[tuple[Disk, ...], Field(max_length=32)]
     usages: Annotated[tuple[Usage, ...], Field(max_length=32)] | None = None  # of limited or nearly full mounts
     threshold: Annotated[float, Field(gt=0, le=1)] | None = None  # RAY_local_fs_capacity_threshold
 
 
-SCRATCH = Section[Scratch]("scratch", Scratch)
+SCRATCH = Section[Scratch]("scratch", Scratch, may_wait=always)
