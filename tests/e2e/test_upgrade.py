@@ -9,11 +9,11 @@ import secrets
 import pytest
 import yaml
 
+from harness import releases
 from harness.diagnosis import PREFIX, name_of
 from harness.sandbox_ray import SandboxRay
 from sandbox import manifests, wait_for
 from sandbox.processes import REPOSITORY
-from support import releases
 
 # For this long a new controller may leave the last one's conditions standing, and a report counts.
 WARM_UP = 60

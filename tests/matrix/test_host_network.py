@@ -3,9 +3,9 @@
 import pytest
 
 import sandbox
+from harness import releases
 from harness.loopback_operator import CHART
 from sandbox import wait_for
-from support import releases
 
 WEBHOOK = "app.kubernetes.io/component=webhook"
 

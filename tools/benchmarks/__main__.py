@@ -6,8 +6,8 @@ import sys
 
 import sandbox
 
-ON_LOOPBACK = ("judging", "injection", "flatness", "scale")
-IN_THE_SANDBOX = ("sidecar", "logs", "starting", "hold", "detection", "soak")
+ON_LOOPBACK = ("judging", "injection", "flatness", "scale", "jobs")
+IN_THE_SANDBOX = ("sidecar", "logs", "starting", "hold", "overhead", "detection", "soak")
 
 
 def main(names):

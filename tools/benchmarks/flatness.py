@@ -17,8 +17,10 @@ from rayvitals_probe.listener import Listener
 from sandbox import ControlPlane
 
 
-async def measure(simulation, ray, count):
+async def measure(simulation, ray, count, ports):
     await simulation.join(ray.resource(), count - len(ray.members))
+    for probe in simulation.probes:
+        probe.listener_port, *probe.raylet_ports = ports
     reporting = asyncio.create_task(simulation.report_forever())
     await asyncio.to_thread(ray.start().wait_for, "PeersReachable", "True", None, 300)
     await asyncio.sleep(30)
@@ -42,7 +44,6 @@ def run():
             echo = Listener(sockets.listening(sockets.ANY_PORT, ()))
             threading.Thread(target=echo.serve, daemon=True).start()
             stack.callback(echo.close)
-            raylet_ports = [stack.enter_context(gcs_stand_in.listening()) for _ in range(2)]
-            simulation.healthy["listener_port"] = echo.port
-            simulation.healthy["wiring"]["raylet_ports"] = raylet_ports
-            asyncio.run(measure(simulation, stack.enter_context(LoopbackRay(kube, "default", workers=1)), count))
+            ports = [echo.port, *(stack.enter_context(gcs_stand_in.listening()) for _ in range(2))]
+            ray = stack.enter_context(LoopbackRay(kube, "default", workers=1))
+            asyncio.run(measure(simulation, ray, count, ports))

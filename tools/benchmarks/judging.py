@@ -1,9 +1,11 @@
-"""One simulated cluster of 2,000 pods with 300 packages each, judged and planned."""
+"""One simulated cluster of 2,000 pods with 300 packages each, judged and planned, here and by the first release."""
 
 import statistics
+import subprocess
 import time
 
 from benchmarks.measuring import say
+from harness import releases
 from harness.builders import PACKAGES, Cluster
 from rayvitals.checks.planner import Planner
 from rayvitals.checks.verdicts import judge_cluster
@@ -37,3 +39,7 @@ def run():
     say(f"one pod's package differs: {timed(cluster)}")
     say(f"and a node is cut off: {timed(cluster.block(lambda source, peer, _: 'node9' in (source.node, peer.node)))}")
     say(f"and every path is blocked: {timed(cluster.block(lambda *_: True))}")
+    with releases.first() as (release, python):
+        printed = subprocess.run([*python, "-m", "benchmarks", "judging"], capture_output=True, text=True, check=True)
+    for line in printed.stdout.strip().splitlines()[1:]:
+        say(f"{release}: {line.strip()}")

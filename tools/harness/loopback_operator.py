@@ -71,9 +71,9 @@ class Component:
         self.start(*arguments)
         self.wait_until_ready()
 
-    def get(self, path):
+    def get(self, path, timeout=10):
         try:
-            with DIRECT.open(f"http://127.0.0.1:{self.http_port}{path}", timeout=10) as response:
+            with DIRECT.open(f"http://127.0.0.1:{self.http_port}{path}", timeout=timeout) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()

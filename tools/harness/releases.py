@@ -1,5 +1,10 @@
 """The releases that an upgrade must keep working, taken from git's history."""
 
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from sandbox.processes import REPOSITORY, run
@@ -30,3 +35,13 @@ def unpack(commit, folder):
     _git("archive", f"--output={archive}", commit)
     run("tar", "--extract", "--no-same-owner", f"--file={archive}", f"--directory={tree}")
     return tree
+
+
+@contextlib.contextmanager
+def first():
+    """Yields the first release's short commit, and a command that runs Python on its source and tools."""
+    commit = next(iter(RELEASES.values()))
+    with tempfile.TemporaryDirectory() as folder:
+        tree = unpack(commit, Path(folder))
+        path = ":".join(str(tree / each) for each in ("operator", "probes", "tests"))
+        yield commit[:7], ("env", f"PYTHONPATH={path}", sys.executable)
