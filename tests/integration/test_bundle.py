@@ -96,3 +96,15 @@ def test_it_says_what_it_could_not_read_and_overwrites_nothing(owner, tmp_path):
     assert (done.returncode, done.stderr, path.read_bytes()) == (2, f"rayvitals: {path}: file exists\n", written)
     done, _ = bundle(Diagnosis(owner.kube, owner.namespace, "absent"), tmp_path / "b")
     assert (done.returncode, "the RayCluster absent does not exist" in done.stderr) == (3, True)
+
+
+@pytest.mark.parametrize("owner", ["RayJob"], indirect=True)
+def test_a_deleted_cluster_s_events_are_kept_though_a_pod_remains(owner, tmp_path):
+    for pod in ("demo-workers-worker-abcde", "demonstration-head-abcde"):
+        about = {"kind": "Pod", "namespace": owner.namespace, "name": pod, "uid": pod}
+        metadata = {"name": pod, "namespace": owner.namespace}
+        owner.kube.apply({"apiVersion": "v1", "kind": "Event", "metadata": metadata, "involvedObject": about})
+    owner.kubectl("delete", "raycluster/demo")
+    _, files = bundle(owner, tmp_path / "a.tar.gz")
+    assert any(name.startswith("pods/") for name in files)
+    assert ("demo-workers" in files["events.yaml"], "demonstration" in files["events.yaml"]) == (True, False)

@@ -41,7 +41,7 @@ class Collection:
         self.resources = [each for each in found if each]
         selectors = [f"{names.CLUSTER}={each}" for each in clusters] + [submitters.selector(name)] * (kind == "RayJob")
         await self._read_pods(selectors)
-        await self._read_events()
+        await self._read_events(clusters)
         await self._read_versions()
 
     @contextlib.contextmanager
@@ -92,15 +92,16 @@ class Collection:
         except ApiError:  # as when its node is down
             self.gaps.append(f"the log of {container} in {pod} could not be had")
 
-    async def _read_events(self) -> None:
+    async def _read_events(self, clusters: list[str]) -> None:
         uids = {each["metadata"]["uid"] for each in (*self.resources, *self.pods)}
         # A job's cluster may be gone, while the Events of it and of its pods are still there.
-        gone = tuple(each["name"] for each in (self.diagnosis or {}).get("status", {}).get("clusters", ()))
+        named = {each["name"] for each in (self.diagnosis or {}).get("status", {}).get("clusters", ())}
+        gone = {*named, *clusters} - {each["metadata"]["name"] for each in self.resources if each["kind"] == "RayCluster"}
         with self._reading("the Events"):
             async for event in self.kube.each(resources.EVENTS, self.namespace):
                 about = event["involvedObject"]
                 is_of_cluster = any(f"{about.get('name')}-".startswith(f"{name}-") for name in gone)
-                if about.get("uid") in uids or (is_of_cluster and not self.pods):
+                if about.get("uid") in uids or is_of_cluster:
                     self.events.append(event)
         self.events.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
 
