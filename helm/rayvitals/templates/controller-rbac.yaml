@@ -47,7 +47,7 @@ rules:
     resources: [configmaps]
     resourceNames: [rayvitals-probe]
     verbs: [create, patch]
-  # To learn which pod a report comes from.
+  # To learn which pod a report comes from, if the API server's keys do not tell.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -108,7 +108,8 @@ class Evaluator:
         self._debouncers: dict[str, Debouncer] = {}
         self._spec_caches: dict[str, SpecCache] = {}
         self._remembered: dict[str, dict[Condition, list[Finding]]] = {}
-        self._listening_since = 0.0
+        self._started = self._listening_since = 0.0
+        self._most_reports = -1
         self._calm: dict[str, Calm] = {}
         self._planning_errors: TTLCache[tuple[str, Condition], Finding] = TTLCache(10_000, REPORT_LIFETIME.seconds)
         self.planners: dict[str, Planner] = {}
@@ -122,13 +123,19 @@ class Evaluator:
             await asyncio.sleep(TICK)
 
     async def judge_changes(self) -> None:
-        if not self._listening_since:
-            self._listening_since = time.time() + len(self._store.pods.owners) / pacing.CONNECTIONS_PER_SECOND
+        self._note_arrivals(time.time())
         while self._store.changed:
             self._pacer.note_change(self._store.changed.pop(), time.monotonic())
         for uid in self._pacer.due(time.monotonic()):
             self._reconcile(uid)
             await asyncio.sleep(0)
+
+    def _note_arrivals(self, now: float) -> None:
+        """A large fleet takes a while to connect, so the wait for silent probes begins when the others have come."""
+        self._started = self._started or now
+        is_early = now - self._started <= len(self._store.pods.owners) / pacing.CONNECTIONS_PER_SECOND
+        if is_early and len(self._store.reports) > self._most_reports:
+            self._listening_since, self._most_reports = now, len(self._store.reports)
 
     @property
     def refresh_interval(self) -> float:
@@ -137,9 +144,10 @@ class Evaluator:
     def calm_since(self, uid: str) -> float:
         """Since when the cluster's plans have stood, and its measurements could wait. Infinite if they cannot now."""
         cluster = self._store.clusters.get(uid)
-        if cluster is None or uid not in self._calm or cluster.subject.uid in self._store.ended_attempts:
+        if cluster is None or uid not in self._calm:
             return math.inf
-        return self._calm[uid].since
+        ending = (job for job in self._store.ended_attempts.values() if job.reference.namespace == cluster.namespace)
+        return math.inf if any(cluster.name in job.clusters for job in ending) else self._calm[uid].since
 
     def _reconcile(self, uid: str) -> None:
         cluster, started, spent = self._store.clusters.get(uid), time.monotonic(), time.thread_time()
@@ -158,8 +166,10 @@ class Evaluator:
             self.left_out.add(uid)
             return
         try:
-            if state := self._evaluate(cluster):
-                basis = state.pods, state.services, state.policy
+            state, is_now_calm = self._evaluate(cluster)
+            if is_now_calm:
+                is_anyone_silent = any(each.sidecar and not state.report_of(each) for each in state.members.values())
+                basis = state.pods, state.services, state.policy, is_anyone_silent
                 self._calm[uid] = calm if calm and calm.basis == basis and not is_disturbed else Calm(state.now, basis)
         except Exception as error:  # a bug that one cluster triggers must not stop the others from being judged
             report_bug(cluster.reference, "all", error)
@@ -185,8 +195,8 @@ class Evaluator:
         label = self._store.inject_label(namespace)
         return clusters.namespace_is_covered(label, opt_in=self._options.opt_in) and policy.inject
 
-    def _evaluate(self, cluster: RayCluster) -> ClusterState | None:
-        """Returns the state if the cluster is calm."""
+    def _evaluate(self, cluster: RayCluster) -> tuple[ClusterState, bool]:
+        """Also returns whether the cluster is calm."""
         uid, from_owner = cluster.uid, self._store.annotations_of(self._store.owner_of(cluster))
         policy = Policy.from_annotations(from_owner, cluster.annotations, self._options.default_annotations)
         is_covered = self.is_covered(cluster.namespace, policy)
@@ -196,17 +206,17 @@ class Evaluator:
             self.evaluations.pop(uid, None)
             self.left_out.add(uid)
             self._writer.submit(cluster, [], state.now)
-            return None
+            return state, False
         self.left_out.discard(uid)
         awaited = self._awaited_probes(state) if uid not in self.evaluations else []
         if not all(map(state.report_of, awaited)):
-            return state  # calm, which leaves the time to those that have yet to connect
+            return state, True  # which leaves the time to those that have yet to connect
         verdicts = judge_cluster(state, functools.partial(report_bug, cluster.reference))
         verdicts = self._debouncers.setdefault(uid, Debouncer()).apply(state, verdicts)
         if not (awaited and _has_forgotten(state, verdicts)):
             self.evaluations[uid] = Evaluation(cluster, verdicts, state, from_owner)
             self._writer.submit(cluster, verdicts, state.now)
-        return state if is_calm(verdicts) else None
+        return state, is_calm(verdicts)
 
     def _awaited_probes(self, state: ClusterState) -> list[Member]:
         """After a restart the stored conditions stand until these have reported all that they knew."""

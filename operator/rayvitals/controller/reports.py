@@ -35,6 +35,7 @@ OUTCOMES = {
     200: "accepted",
     400: "malformed",
     401: "unauthorized",
+    409: "unavailable",
     413: "malformed",
     429: "throttled",
     503: "unavailable",
@@ -53,7 +54,7 @@ class ReportServer:
     ) -> None:
         self._attaches = attaches
         self._hold_answer = hold_answer
-        self._started = time.monotonic()
+        self._started = 0.0  # at the first request
         self._store = store
         self._authenticator = authenticator
         self._evaluator = evaluator
@@ -64,6 +65,7 @@ class ReportServer:
         self._accepted = telemetry.REPORTS.labels("accepted")
 
     async def handle(self, request: Request) -> Response:
+        self._started = self._started or time.monotonic()
         if (request.method, request.path) == ("POST", "/v1/reports"):
             return await self._count(request)
         if (request.method, request.path) == ("GET", ephemeral.CODE_PATH):
@@ -106,12 +108,13 @@ class ReportServer:
     def _on_heartbeat(self, pod: Member, container: str, receipt: float, now: float) -> Json:
         """It stands for a report if the cluster has been calm since before the last one. If not, a report follows."""
         is_calm = self._evaluator.calm_since(self._store.pods.owners[pod.id]) <= receipt
+        time_left = receipt + self._evaluator.refresh_interval - now
         if self._store.receipts.get(pod.id) != receipt or not self._speaks_for(pod, container):
             return {"is_enough": False}
-        if not is_calm:
+        if not is_calm or time_left < 0 or now < receipt:
             return {"is_enough": False, "receipt": receipt}
         self._store.note_heartbeat(pod.id, now)
-        is_due = now + 1.5 * REPORT_INTERVAL > receipt + self._evaluator.refresh_interval
+        is_due = round(time_left / REPORT_INTERVAL) <= 1  # at its next turn
         may_wait = () if is_due else self._store.reports[pod.id].report.keys_that_may_wait
         return {"is_enough": True, "receipt": receipt, "may_wait": may_wait}
 

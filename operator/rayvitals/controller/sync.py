@@ -16,7 +16,7 @@ from rayvitals.serving import telemetry
 log = logging.getLogger(__name__)
 
 DISCOVERY_INTERVAL = 5.0
-LISTING_SHARE = 0.1  # of the time, at most, for the lists that follow kopf's
+LONGEST_PAUSE = 30.0  # before the list that follows kopf's. After a restart, a large fleet's probes need that time.
 
 SELECTORS = {
     resources.NAMESPACES: names.INJECT,
@@ -95,7 +95,7 @@ class Sync:
             for uid in unseen - self._newer_than_list:
                 self._remove(resource, uid)
         self._next_list = time.monotonic() + self._resync_interval
-        self._not_before = started + (time.monotonic() - started) / LISTING_SHARE
+        self._not_before = time.monotonic() + min(4 * (time.monotonic() - started), LONGEST_PAUSE)
         telemetry.LAST_LIST.set_to_current_time()
         self.has_listed.set()
 

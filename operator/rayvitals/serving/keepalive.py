@@ -26,7 +26,7 @@ MAX_BODY = 512 * 1024
 # After a restart every client comes at once. Those that are in come first, and the kernel turns away what would wait
 # longer than a client does. With a long queue, all the time would go to handshakes with clients that have given up.
 EVENTS_PER_TURN, ACCEPTS_PER_TURN, BACKLOG = 64, 16, 512
-SWEEP_INTERVAL = 60.0  # a connection that is silent from one sweep to the next is closed
+SWEEP_INTERVAL = 60.0  # a connection is closed if it begins no request from one sweep to the next
 WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -125,10 +125,12 @@ class Connection:
             data = self._socket.recv(MAX_RECORD)  # it does the handshake too
         except WOULD_BLOCK:
             return
-        request = self._request = self._request or Request(self._remote)
+        if self._request is None:
+            self._request, self.has_spoken = Request(self._remote), True
+        request = self._request
         if not data or request.size > MAX_HEADERS or request.parser is None:
             raise ConnectionAbortedError
-        self.has_spoken, request.size = True, request.size + len(data)
+        request.size += len(data)
         request.parser.feed_data(data)
         if request.method and not self._answering:
             self._answering = asyncio.create_task(self._answer(request))

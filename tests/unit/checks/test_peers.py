@@ -30,7 +30,13 @@ def test_a_link_that_both_ends_have_lost_is_told_at_once():
 def test_but_not_while_the_fault_may_prove_wider():
     alone = Cluster(workers=1).was(Status.TRUE).fail("w1", "head", lasted=4).fail("head", "w1", lasted=4)
     wider = [cut().fail("w1", "w3", lasted=4), cut().fail("w3", "w2", lasted=4), cut(outcome="large-lost"), alone]
-    assert [cluster.outcome(PEERS) for cluster in wider] == [REACHABLE] * 4
+    wider.append(cut(Cluster(nodes=2).was(Status.TRUE)))  # head and w3 are on the same two nodes
+    assert [cluster.outcome(PEERS) for cluster in wider] == [REACHABLE] * 5
+
+
+def test_nor_is_it_taken_back_if_the_fault_does():
+    told = frozenset(("PeerUnreachable", name) for name in ("w1", "w2"))
+    assert cut().fail("w3", "w2", lasted=4).was(Status.FALSE).set(last_faults=told).outcome(PEERS)[0] == "False"
 
 
 def test_a_blocked_gcs_port_blames_the_pods_that_are_blocked():

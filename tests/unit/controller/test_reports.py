@@ -183,11 +183,17 @@ def another_pod_is_deleted(world):
 
 
 def its_job_ends(world):
-    world.store.ended_attempts["cluster"] = object()
+    cluster = world.store.clusters["cluster"]
+    world.store.ended_attempts["job"] = SimpleNamespace(reference=cluster.reference, clusters={cluster.name: "own"})
+
+
+def it_has_been_frozen(world):
+    world.now += 31
 
 
 @pytest.mark.parametrize(
-    "event", [another_pod_fills_up, another_pod_s_ports_change, another_pod_is_deleted, its_job_ends]
+    "event",
+    [another_pod_fills_up, another_pod_s_ports_change, another_pod_is_deleted, its_job_ends, it_has_been_frozen],
 )
 def test_a_heartbeat_does_not_count_and_a_report_follows_at_once_when(world, event):
     probe = world.until_heartbeats()
@@ -205,10 +211,21 @@ def test_a_heartbeat_does_not_count_and_a_report_follows_at_once_when(world, eve
 def test_other_pods_measurements_and_silence_cost_a_pod_no_report(world):
     probe = world.until_heartbeats()
     world.probes["w2"].measure(used=11, summary="11% used")
-    world.probes.pop("w2").report()
-    sent = [world.round() for _ in range(9)]
-    assert (world.reasons["ScratchAvailable"], probe.shared.news.is_set()) == ("NoReport", False)
-    assert sent == [HEARTBEAT, HEARTBEAT, {"scratch"}] * 3
+    other = world.probes.pop("w2")
+    other.report()
+    assert [world.round() for _ in range(6)] == [HEARTBEAT, HEARTBEAT, {"scratch"}] * 2
+    for _ in range(3):
+        world.round()
+    world.until_heartbeats()
+    assert (world.round(), probe.shared.news.is_set(), world.reasons["ScratchAvailable"]) == (
+        HEARTBEAT,
+        False,
+        "NoReport",
+    )
+    # But when it is back, the others are to dial it.
+    other.measure(summary="10% used")
+    other.report()
+    assert (world.round(), probe.shared.news.is_set()) == (HEARTBEAT, True)
 
 
 @pytest.mark.parametrize("is_calm", [True, False])
@@ -228,6 +245,27 @@ def test_a_restarted_controller_is_told_everything_again(world, is_calm):
     if is_calm:  # it has had no cause to think that its packages are unknown
         assert probe.report() == {"inventory"}
     assert world.store.reports["w1"].report.sections == held.sections
+
+
+def test_after_a_restart_the_wait_for_silent_probes_begins_when_the_others_have_come(world, monkeypatch):
+    monkeypatch.setattr(pacing, "CONNECTIONS_PER_SECOND", 3 / 40)
+    world.restart()
+    start = world.now
+
+    def waits_from(seconds, *arriving):
+        world.now = start + seconds
+        for name in arriving:
+            world.store.receive(name, world.cluster.reports[name].report, world.now)
+        world.evaluator._note_arrivals(world.now)
+        return world.evaluator._listening_since - start
+
+    assert [waits_from(0), waits_from(10, "head"), waits_from(20), waits_from(30, "w1"), waits_from(50, "w2")] == [
+        0,
+        10,
+        10,
+        30,
+        30,
+    ]
 
 
 def test_an_older_controller_gives_no_receipt_and_gets_whole_reports(world, monkeypatch):

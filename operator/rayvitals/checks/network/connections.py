@@ -7,7 +7,7 @@ from functools import cached_property
 
 from rayvitals.checks.common import unobserved
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.network import planner
+from rayvitals.checks.network import planner, reasons
 from rayvitals.checks.network.exemptions import STEADY, Exemptions
 from rayvitals.checks.network.sections import EDGES, Edge, Target
 from rayvitals.model.finding import Finding
@@ -60,12 +60,15 @@ class Connections:
                 else:
                     self.failed.append(self._seen_past_proxy(conn))
         has_settled = any(SETTLED.is_met(self._seconds_failing(conn)) for conn in self.failed)
-        if self.failed and not (has_settled or self._is_one_cut_link()):
+        if self.failed and not (has_settled or self._is_one_cut_link() or self._was_told()):
             self.failed, self.deferred = [], [*self.deferred, Finding.of(CONFIRMING)]
 
     @cached_property
     def _plain(self) -> set[str]:
-        """The pods between which a dropped connection has no excuse, and needs no confirming. There can be 80,000."""
+        """The pods between which a dropped connection has no excuse, and needs no confirming. There can be 80,000.
+
+        It is a short cut through `Exemptions.excuse` and `_why_deferred`, and a test compares the two ways.
+        """
         pods = (each for each in self._state.members.values() if each.ready)
         with_sidecar = {each.id for each in pods if not (each.sidecar and each.sidecar.is_attached)}
         return with_sidecar - self._young - self.exemptions.unusual
@@ -111,11 +114,19 @@ class Connections:
         """Whether two pods have each lost the other, in a round in which they reached a third. No more is to come."""
         dropped = {conn.pair for conn in self.failed if conn.edge.outcome in DROPPED and not conn.edge.is_to_gcs}
         ends = {source for source, _ in dropped}
-        if len(ends) != 2 or self.deferred or not dropped == self.failing_pairs == set(itertools.permutations(ends)):
+        is_mutual = len(ends) == 2 and dropped == set(itertools.permutations(ends))
+        if not is_mutual or self.deferred or dropped != self.failing_pairs:
             return False
-        members = self._state.members
-        edges = (self._state.facts_of(members[end], EDGES) or () for end in ends)
-        return all(any(edge.outcome == "ok" and edge.peer not in ends for edge in own) for own in edges)
+        nodes = {self._state.members[end].node for end in ends}
+        # Another pair between the same nodes may have failed too, and not said so yet.
+        others = [conn for conn in self.working if conn.pair not in dropped and conn.source is not conn.peer]
+        if any({conn.source.node, conn.peer.node} == nodes for conn in others):
+            return False
+        return ends <= {conn.source.id for conn in others}
+
+    def _was_told(self) -> bool:
+        """So that a link that was told at once is not taken back when the fault proves wider."""
+        return any(self._state.was_reported(reasons.PEER_UNREACHABLE, conn.source.name) for conn in self.failed)
 
     def _seconds_failing(self, conn: Connection) -> float:
         return self._state.now - self._state.reports[conn.source.id].at + conn.edge.lasted
