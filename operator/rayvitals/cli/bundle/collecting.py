@@ -96,7 +96,9 @@ class Collection:
         uids = {each["metadata"]["uid"] for each in (*self.resources, *self.pods)}
         # A job's cluster may be gone, while the Events of it and of its pods are still there.
         named = {each["name"] for each in (self.diagnosis or {}).get("status", {}).get("clusters", ())}
-        gone = {*named, *clusters} - {each["metadata"]["name"] for each in self.resources if each["kind"] == "RayCluster"}
+        gone = {*named, *clusters} - {
+            each["metadata"]["name"] for each in self.resources if each["kind"] == "RayCluster"
+        }
         with self._reading("the Events"):
             async for event in self.kube.each(resources.EVENTS, self.namespace):
                 about = event["involvedObject"]
