@@ -163,7 +163,7 @@ def test_a_raylet_in_a_container_that_stays_unready():
 
 def test_workers_are_not_blamed_for_an_unready_head():
     cluster = cluster_with(
-        unready_ray(head=True), "head", judged(unready_ray(), "w1"), gauges=LIMITS.gauges, devices=()
+        unready_ray(head=True), "head", judged(unready_ray(), "w1"), view="live", gauges=LIMITS.gauges
     )
     assert cluster.outcome(PROCESSES) == ("False", "RayNotReady", "head")
 
