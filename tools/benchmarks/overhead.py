@@ -8,8 +8,8 @@ from benchmarks.measuring import say
 from harness.sandbox_jobs import SandboxJob
 from sandbox import wait_for
 
-TRIALS = 5
-TASKS = 15_000
+TRIALS = 4
+TASKS = 10_000
 WORK = f"""\
 import time, ray
 ray.init(logging_level="ERROR")
