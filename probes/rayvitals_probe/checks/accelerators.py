@@ -48,11 +48,12 @@ def _builds(view: View) -> Json:
     return {"builds": builds, "nccl": nccl}
 
 
-def _gpus(view: View, raylet: Process, environ: dict[str, str]) -> Json | None:
+def _gpus(view: View, raylet: Process) -> Json | None:
     root = view.root
     minors = [minor for name in root.list("/dev") if (minor := _first(r"^nvidia(\d+)$", name))]
     if not minors:
         return None
+    environ = view.whole_environ()
     chosen = [folder for folder in environ.get("LD_LIBRARY_PATH", "").split(":") if "/compat" in folder]
     compat = "\n".join(name for folder in (*chosen, *COMPAT) for name in root.list(folder))
     resources = flags_of(raylet, "static_resource_list").get("static_resource_list", "")
@@ -103,10 +104,10 @@ def _lockable(raylet: Process) -> int | None:
 def observe(view: View, _plan: object) -> Observation:
     if view.kind == "live" and view.process:
         with contextlib.suppress(OSError):  # the raylet has just ended
-            environ, devices = view.whole_environ(), _rdma_devices(view.root)
-            gpus = _gpus(view, view.process, environ)
+            gpus, devices = _gpus(view, view.process), _rdma_devices(view.root)
             facts: Json = {"view": view.kind, "gpus": gpus, "rdma": devices}
             if devices:
+                environ = view.whole_environ()
                 facts["lockable"] = _lockable(view.process)
                 hca = "" if environ.get("NCCL_IB_DISABLE") == "1" else environ.get("NCCL_IB_HCA", "")
                 facts["hca_selects_any"] = _selects_any(hca, devices)

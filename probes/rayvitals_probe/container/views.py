@@ -104,12 +104,19 @@ class RayFinder:
         self._container, self._pod_uid = container, pod_uid
         self._live = live
         self._raylet: Process | None = None
+        self._known: View | None = None
 
     def view(self) -> View:
         process = self._find() if self._live else None
         if process:
             with contextlib.suppress(OSError):  # it has just ended, or runs as another user
-                return view_of(process)
+                known = self._known
+                if known and known.process == process:
+                    return known
+                view = view_of(process)
+                # A raylet's flags and environment do not change, and a dozen observers ask in each round.
+                self._known = view if view.kind == "live" and view.temp_dir and view.environ else None
+                return view
         return own_view()
 
     def _find(self) -> Process | None:

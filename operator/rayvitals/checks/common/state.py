@@ -100,7 +100,7 @@ class ClusterState:
         return report.sections.get(section) if report else None
 
     def observed(self, section: Section[Facts]) -> list[tuple[Member, Facts]]:
-        return [(member, facts) for member, report in self.reporting if (facts := report[section]) is not None]
+        return [(pod, facts) for pod, report in self.reporting if (facts := report.sections.get(section)) is not None]
 
     def is_stale(self, member: Member) -> bool:
         """Whether the pod has stopped reporting. After a controller restart, a running probe gets time to report."""

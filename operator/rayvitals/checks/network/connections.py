@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -47,7 +48,8 @@ class Connections:
         self._offered: dict[str, set[planner.Offer]] = {}
         self._young = {id_ for id_, member in state.members.items() if state.is_in_grace(member, SETTLING)}
         for conn in self._with_outcome(are_ok=False):
-            if conn.edge.outcome in DROPPED and self._plain.issuperset(conn.pair) and conn.source is not conn.peer:
+            source, peer = conn.pair
+            if conn.edge.outcome in DROPPED and source in self._plain and peer in self._plain and source != peer:
                 if self._is_current(conn):
                     self.failing_pairs.add(conn.pair)
                     self.failed.append(conn)
@@ -85,9 +87,12 @@ class Connections:
     def _with_outcome(self, *, are_ok: bool) -> Iterator[Connection]:
         members = self._state.members
         for source, report in self._state.reporting:
-            for edge in report[EDGES] or ():
-                if (edge.outcome == "ok") is are_ok and (peer := members.get(edge.peer)):
-                    yield Connection(source, peer, edge, (source.id, peer.id))
+            edges = [edge for edge in report[EDGES] or () if (edge.outcome == "ok") is are_ok]
+            for peer_id, to_peer in itertools.groupby(edges, operator.attrgetter("peer")):
+                if peer := members.get(peer_id):
+                    pair = source.id, peer_id
+                    for edge in to_peer:
+                        yield Connection(source, peer, edge, pair)
 
     @cached_property
     def _answering(self) -> set[Target]:

@@ -45,8 +45,8 @@ def _seconds_kept_off_cpu() -> float:
     """The time spent waiting for a CPU, over all the probe's threads, since one that holds the GIL delays the rest."""
     total = 0
     for thread in os.listdir("/proc/self/task"):
-        with contextlib.suppress(OSError, IndexError), open(f"/proc/self/task/{thread}/schedstat") as file:
-            total += int(file.read().split()[1])
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/self/task/{thread}/schedstat", "rb", 0) as file:
+            total += int(file.read(64).split()[1])
     return total / 1e9
 
 
