@@ -123,7 +123,7 @@ cleanup:
   enabled: true
 
 controller:
-  # The controller always has one replica. It needs about 100Mi of memory, plus 0.1Mi for each Ray pod.
+  # The controller always has one replica. It needs about 100Mi of memory, plus 0.045Mi for each Ray pod.
   resources:
     requests: {cpu: 100m, memory: 160Mi}
     limits: {memory: 1Gi}
