@@ -15,7 +15,7 @@ from rayvitals_probe.container import interpreter, skips
 from rayvitals_probe.container.installation import prefix_of
 from rayvitals_probe.container.interpreter import Interpreter
 from rayvitals_probe.container.rootfs import Root, kind_of, reportable
-from rayvitals_probe.container.views import View
+from rayvitals_probe.container.views import View, until_files_change
 from rayvitals_probe.observers import Observation, Observer, Pod
 
 MAX_PACKAGES = 4000
@@ -137,4 +137,5 @@ def observe(view: View) -> Observation:
 
 
 def observers(pod: Pod) -> list[Observer]:
-    return [Observer("inventory", pod.in_ray(lambda view, _: observe(view)), runs_on_caller=True)]
+    latest = until_files_change(observe)
+    return [Observer("inventory", pod.in_ray(lambda view, _: latest(view)), runs_on_caller=True)]

@@ -16,6 +16,7 @@ LOCAL = (*IN_MEMORY, "overlay", "ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "
 FILE_SERVERS = ("nfs", "nfs4", "ceph", "cifs", "smb3", "lustre")
 # The policy refuses these, but a symlink may lead to one.
 SECRET_OR_SYSTEM = ("/proc", "/sys", "/rayvitals", "/run/secrets", "/var/run/secrets")
+ESCAPE = re.compile(rb"\\([0-7]{3})")
 
 
 class Mount(NamedTuple):
@@ -46,7 +47,7 @@ def is_within(path: str, *folders: str) -> bool:
 
 
 def _unescaped(field: bytes) -> str:
-    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), field))
+    return os.fsdecode(ESCAPE.sub(lambda escape: bytes([int(escape[1], 8)]), field))
 
 
 class Mounts(dict[str, Mount]):

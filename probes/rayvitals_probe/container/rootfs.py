@@ -10,25 +10,58 @@ import errno
 import os
 import posixpath
 import stat
+import time
 
 MAX_LINKS = 40
 MAX_READ = 64 * 1024
+COARSEST_TIME = 2 * 10**9  # nanoseconds, of a filesystem's timestamps
 BOM = os.fsdecode(b"\xef\xbb\xbf")
 KINDS = {stat.S_IFDIR: "a directory", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket", stat.S_IFREG: "a file"}
+
+
+class Stamps:
+    """Tells whether any of some paths has changed, at one system call each."""
+
+    def __init__(self) -> None:
+        self.is_reliable = True
+        self._stamps: dict[str, tuple[int, int]] = {}
+
+    def add(self, path: str) -> None:
+        _, changed_at = self._stamps.setdefault(path, _stamp_of(path))
+        if time.time_ns() - changed_at < COARSEST_TIME:  # it may change again, and keep that time
+            self.is_reliable = False
+
+    def are_unchanged(self) -> bool:
+        return self.is_reliable and all(_stamp_of(path) == stamp for path, stamp in self._stamps.items())
+
+
+def _stamp_of(path: str) -> tuple[int, int]:
+    try:
+        found = os.lstat(path)
+    except OSError as error:
+        return -(error.errno or 0), 0
+    return found.st_ino, found.st_ctime_ns
 
 
 class Root:
     """Its readers take what they cannot read for absent, as Python does, so that one bad entry stops no check."""
 
-    def __init__(self, prefix: str = "", skipped: dict[str, str] | None = None) -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str = "", skipped: dict[str, str] | None = None, stamps: Stamps | None = None) -> None:
+        self.prefix = prefix
         self._skipped = skipped
+        self._stamps = stamps
 
     def noting(self, skipped: dict[str, str]) -> Root:
         """The same root, which notes in `skipped` each path that is there but cannot be read, and why."""
-        return Root(self._prefix, skipped)
+        return Root(self.prefix, skipped, self._stamps)
+
+    def stamping(self, stamps: Stamps) -> Root:
+        """The same root, which adds to `stamps` each path that it locates, and each symlink on the way."""
+        return Root(self.prefix, self._skipped, stamps)
 
     def skip(self, path: str, why: OSError | str) -> None:
+        if self._stamps:
+            self._stamps.is_reliable = False  # the error may pass with no change to the file
         if self._skipped is not None:
             self._skipped.setdefault(path, why if isinstance(why, str) else cause(why))
 
@@ -38,13 +71,14 @@ class Root:
         while pending:
             candidate = posixpath.normpath(posixpath.join(resolved, pending.pop()))
             try:
-                target = os.readlink(self._prefix + candidate) if candidate != "/" else None
+                target = os.readlink(self.prefix + candidate) if candidate != "/" else None
             except OSError:
                 target = None
             if target is None:
                 resolved = candidate
                 continue
             links += 1
+            self._stamp(candidate)
             if links > MAX_LINKS:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
             pending += target.split("/")[::-1]
@@ -54,7 +88,13 @@ class Root:
 
     def locate(self, path: str) -> str:
         """Translates a path in the container to one that this process can open."""
-        return self._prefix + self.realpath(path)
+        real = self.realpath(path)
+        self._stamp(real)
+        return self.prefix + real
+
+    def _stamp(self, real: str) -> None:
+        if self._stamps:
+            self._stamps.add(self.prefix + real)
 
     def stat(self, path: str) -> os.stat_result | None:
         try:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from typing import NamedTuple
+import time
+from typing import Callable, NamedTuple, TypeVar
 
 from rayvitals_probe.container import processes
 from rayvitals_probe.container.processes import Process
-from rayvitals_probe.container.rootfs import Root
+from rayvitals_probe.container.rootfs import Root, Stamps
 
 # Nothing else is kept: the environment and the raylet's command line can hold passwords.
 VARIABLES = (
@@ -23,6 +24,9 @@ RAYLET_FLAGS = (
     *("temp_dir", "log_dir", "python_worker_command", "node_ip_address"),
     *("plasma_directory", "fallback_directory"),
 )
+MAX_REUSE = 60.0  # not every filesystem dates a folder's changes
+
+Result = TypeVar("Result")
 
 
 class View(NamedTuple):
@@ -46,6 +50,21 @@ class View(NamedTuple):
     def is_intact(self) -> bool:
         """Whether the container is still alive. If it is not, what was read from it may be partial."""
         return self.process is None or self.process.is_alive()
+
+
+def until_files_change(read: Callable[[View], Result]) -> Callable[[View], Result]:
+    """Wraps a function that reads only through the view's root, so that it runs again only if it would find news."""
+    last: tuple[object, float, Stamps, Result] | None = None
+
+    def reusing(view: View) -> Result:
+        nonlocal last
+        key, now = (view.kind, view.root.prefix, view.process, view.environ), time.monotonic()
+        if not (last and last[0] == key and now < last[1] and last[2].are_unchanged()):
+            stamps = Stamps()
+            last = key, now + MAX_REUSE, stamps, read(view._replace(root=view.root.stamping(stamps)))
+        return last[3]
+
+    return reusing
 
 
 def _allowed(environ: dict[str, str]) -> dict[str, str]:

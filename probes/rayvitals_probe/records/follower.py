@@ -90,7 +90,7 @@ class Follower:
 
     def _find(self, view: View) -> str | None:
         session = view.root.realpath(view.log_dir or f"{view.temp_dir or self._plan.temp_dir}/session_latest/logs")
-        folder = view.root.locate(session)
+        folder = view.root.prefix + session
         if not os.path.isdir(folder):
             return None
         if session != self._session:

@@ -20,7 +20,7 @@ def seen(names, home, kind="live"):
         name: value if equals else TOKEN for name, equals, value in (each.partition("=") for each in names.split())
     }
     with view_with({**variables, "HOME": str(home)}) as view:
-        observation = settings.observe(view._replace(kind=kind), None)
+        observation = settings.observe(view._replace(kind=kind))
     assert TOKEN not in json.dumps(observation)
     return observation.facts and Settings(**observation.facts)
 

@@ -17,7 +17,8 @@ MOUNT_PATH = "/rayvitals"
 ARCHIVE = f"{MOUNT_PATH}/probe.pyz"
 
 # An allocator that the image preloads reserves more than the probe's cap. The second is for /etc/ld.so.preload.
-PLAIN_HEAP = "LD_PRELOAD= MALLOC_CONF=narenas:1"
+# The third is glibc's, whose heap for each thread adds 1.2 MiB.
+PLAIN_HEAP = "LD_PRELOAD= MALLOC_CONF=narenas:1 MALLOC_ARENA_MAX=1"
 
 # `stop` passes SIGTERM on to the current job, and waits at most 0.8 s for it. The runtime ends whatever is left.
 # bash would retry a failed fork for 15 s, so it waits without one, on a pipe that closes when the probe ends.

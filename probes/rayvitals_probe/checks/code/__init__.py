@@ -15,7 +15,7 @@ from rayvitals_probe.checks.code.trees import Tree
 from rayvitals_probe.container import interpreter, skips
 from rayvitals_probe.container.mounts import Mounts
 from rayvitals_probe.container.rootfs import reportable
-from rayvitals_probe.container.views import View
+from rayvitals_probe.container.views import View, until_files_change
 from rayvitals_probe.isolation import Isolator, NoResult
 from rayvitals_probe.observers import Observation, Observer, Pod, Streaks
 from rayvitals_probe.settings import Json
@@ -56,6 +56,7 @@ def _describe(facts: Json) -> str:
 
 class CodeObserver:
     def __init__(self) -> None:
+        self._python_of = until_files_change(interpreter.inspect)
         self._task = BackgroundTask()
         self._streaks = Streaks()
         self._found: tuple[object, list[Tree]] = None, []
@@ -69,7 +70,7 @@ class CodeObserver:
         self._cache: list[bytes] = []
 
     def __call__(self, view: View, plan: CodePlan) -> Observation:
-        python = interpreter.inspect(view)
+        python = self._python_of(view)
         wanted = trees.to_compare(plan.code_paths, self._found_in(view, python.import_path if python else []))
         skipped = skips.entries({**self._unread_metadata, **(python.skipped if python else {})})
         try:

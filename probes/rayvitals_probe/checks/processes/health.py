@@ -100,7 +100,7 @@ class HealthObserver:
             return Observation(None, f"not asked ({view.kind} view)")
         if view.process != self._raylet:
             self._raylet, self._addresses, self._streaks = view.process, {}, Streaks()
-        started, folder = time.monotonic(), view.root.locate(view.root.realpath(view.log_dir))
+        started, folder = time.monotonic(), view.root.locate(view.log_dir)
         found = [*self._agent(folder), *self._dashboard(folder, view.process)]
         self._streaks.update(found, started)
         facts = [{**each._asdict(), "lasted": self._streaks.seconds(each)} for each in found]

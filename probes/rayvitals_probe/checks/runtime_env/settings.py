@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rayvitals_probe.container.views import PROXY_VARIABLES, View
+from rayvitals_probe.container.views import PROXY_VARIABLES, View, until_files_change
 from rayvitals_probe.observers import Observation, Observer, Pod
 
 VARIABLES = (
@@ -27,7 +27,7 @@ FILES = (
 )
 
 
-def observe(view: View, _plan: object) -> Observation:
+def observe(view: View) -> Observation:
     if view.kind != "live":  # a start-up script may yet export more
         return Observation(None, "waiting for a raylet")
     environ = view.whole_environ()
@@ -37,4 +37,5 @@ def observe(view: View, _plan: object) -> Observation:
 
 
 def observer(pod: Pod) -> Observer:
-    return Observer("settings", pod.in_ray(observe))
+    latest = until_files_change(observe)
+    return Observer("settings", pod.in_ray(lambda view, _: latest(view)))
