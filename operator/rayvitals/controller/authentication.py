@@ -82,7 +82,7 @@ class Authenticator:
         self._kube = kube
         self._ray_pods = ray_pods
         self._genuine: TTLCache[bytes, Claims] = TTLCache(MAX_TOKENS, REVIEW_LIFETIME)
-        self._once_genuine: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, TOKEN_LIFETIME)
+        self._once_reviewed: TTLCache[bytes, bool] = TTLCache(MAX_TOKENS, TOKEN_LIFETIME)
         self._suspects: TTLCache[tuple[str, str], bool] = TTLCache(MAX_TOKENS, PAUSE_AFTER_FORGERY)
         self._reviews = AsyncLimiter(REVIEWS_PER_SECOND, 1)
         self._semaphore = asyncio.Semaphore(PARALLEL_REVIEWS)
@@ -110,15 +110,16 @@ class Authenticator:
             try:
                 if not self._is_signed(token):
                     await self._review(token, pod, sender)
+                    self._once_reviewed[fingerprint] = True
             except Refused:
-                self._once_genuine.pop(fingerprint, None)
+                self._once_reviewed.pop(fingerprint, None)
                 raise
             except (ApiError, TooManyReviews):
                 # The last answer stands, or an outage of the API would silence healthy pods one by one.
-                if fingerprint not in self._once_genuine:
+                if fingerprint not in self._once_reviewed:
                     raise
             else:
-                self._genuine[fingerprint], self._once_genuine[fingerprint] = claims, True
+                self._genuine[fingerprint] = claims
         return pod
 
     def _is_signed(self, token: str) -> bool:

@@ -60,6 +60,8 @@ SETTLING = Grace(45)
 # For Ray to come up. Init containers and `pip install` run first.
 RAY_START = Grace(300)
 DEAD_POD_RETENTION = Retention(15 * 60)
+# Equal things that pods bring within this many seconds are held as one copy. Any longer, short jobs leave a pile.
+SHARING_WINDOW = 60
 
 
 class Debounce(Generic[Value]):

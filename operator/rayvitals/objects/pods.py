@@ -1,15 +1,17 @@
 """A summary of a Ray pod. The controller keeps one for every pod, so it holds no raw messages or logs."""
 
 import dataclasses
-import functools
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
 
+from cachetools.func import ttl_cache
+
 from rayvitals.model import names, quantity
 from rayvitals.model.base import Json
 from rayvitals.model.paths import is_within
+from rayvitals.model.timing import SHARING_WINDOW
 from rayvitals.objects import attachments, exits, obstacles, raypod, readiness, storage, visibility
 from rayvitals.objects.attachments import Attachment
 from rayvitals.objects.clusters import our_annotations
@@ -157,7 +159,7 @@ class Member:
 Part = TypeVar("Part", bound=Hashable)
 
 
-@functools.lru_cache(maxsize=4096)
+@ttl_cache(maxsize=4096, ttl=SHARING_WINDOW)
 def _first_of(part: Hashable) -> Hashable:
     return part
 

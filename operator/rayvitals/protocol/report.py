@@ -6,16 +6,17 @@ What differs from pod to pod is a dataclass with slots: a model takes ten times 
 """
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import pydantic_core
+from cachetools.func import ttl_cache
 from pydantic import FiniteFloat, StringConstraints, TypeAdapter, ValidationError
 from typing_extensions import Self
 
 from rayvitals.model import text
 from rayvitals.model.base import Frozen, Json
+from rayvitals.model.timing import SHARING_WINDOW
 from rayvitals.protocol.fields import Port, Ports, Word, Words
 
 Facts = TypeVar("Facts")
@@ -56,7 +57,7 @@ class Section(Generic[Facts]):
         self.adapter: TypeAdapter[Facts] = TypeAdapter(facts)
         self.complete = complete
         self.may_wait = may_wait
-        self._shared = functools.lru_cache(SHARED_COPIES)(self.adapter.validate_json) if is_shared else None
+        self._shared = ttl_cache(SHARED_COPIES, SHARING_WINDOW)(self.adapter.validate_json) if is_shared else None
 
     def validate(self, sent: object) -> Facts:
         if self._shared and len(encoded := pydantic_core.to_json(sent)) <= MAX_SHARED_SIZE:
