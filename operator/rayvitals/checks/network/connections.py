@@ -47,23 +47,28 @@ class Connections:
         self._gcs_ports = [(to.kind, to.address, to.port, to.protocol) for to in planner.gcs_targets(state)]
         self._offered: dict[str, set[planner.Offer]] = {}
         self._young = {id_ for id_, member in state.members.items() if state.is_in_grace(member, SETTLING)}
-        for conn in self._with_outcome(are_ok=False):
-            source, peer = conn.pair
-            if conn.edge.outcome in DROPPED and source in self._plain and peer in self._plain and source != peer:
-                if self._is_current(conn):
-                    self.failing_pairs.add(conn.pair)
-                    self.failed.append(conn)
-            elif (excuse := self.exemptions.excuse(conn.source, conn.edge)) is not None:
-                self.unchecked.update(filter(None, [excuse]))
-            elif self._is_current(conn):
-                self.failing_pairs.add(conn.pair)
-                if (deferred := self._why_deferred(conn)) is not None:
-                    self.deferred += deferred
-                else:
-                    self.failed.append(self._seen_past_proxy(conn))
+        for source, peer, edges in self._by_pair(are_ok=False):
+            self._sort(source, peer, edges)
         has_settled = any(SETTLED.is_met(self._seconds_failing(conn)) for conn in self.failed)
         if self.failed and not (has_settled or self._is_one_cut_link() or self._was_told()):
             self.failed, self.deferred = [], [*self.deferred, Finding.of(CONFIRMING)]
+
+    def _sort(self, source: Member, peer: Member, edges: Iterable[Edge]) -> None:
+        pair, offered = (source.id, peer.id), self._offers(peer)
+        is_plain = source is not peer and self._plain.issuperset(pair)
+        for edge in edges:
+            is_certain = is_plain and edge.outcome in DROPPED
+            if not is_certain and (excuse := self.exemptions.excuse(source, edge)) is not None:
+                self.unchecked.update(filter(None, [excuse]))
+            elif (edge.kind, edge.address, edge.port, edge.protocol) in offered:
+                self.failing_pairs.add(pair)
+                conn = Connection(source, peer, edge, pair)
+                if is_certain:
+                    self.failed.append(conn)
+                elif (deferred := self._why_deferred(conn)) is not None:
+                    self.deferred += deferred
+                else:
+                    self.failed.append(self._seen_past_proxy(conn))
 
     @cached_property
     def _plain(self) -> set[str]:
@@ -72,27 +77,28 @@ class Connections:
         It is a short cut through `Exemptions.excuse` and `_why_deferred`, and a test compares the two ways.
         """
         pods = (each for each in self._state.members.values() if each.ready)
-        with_sidecar = {each.id for each in pods if not (each.sidecar and each.sidecar.is_attached)}
-        return with_sidecar - self._young - self.exemptions.unusual
+        not_attached = {each.id for each in pods if not (each.sidecar and each.sidecar.is_attached)}
+        return not_attached - self._young - self.exemptions.unusual
 
     @cached_property
     def working(self) -> list[Connection]:
         """Computed on demand: there are many, and they matter only when another connection has failed."""
-        return list(self._with_outcome(are_ok=True))
+        by_pair = self._by_pair(are_ok=True)
+        return [
+            Connection(source, peer, edge, (source.id, peer.id)) for source, peer, edges in by_pair for edge in edges
+        ]
 
     @property
     def outcome_on_head(self) -> str | None:
         return self._own_gcs.outcome if self._own_gcs and self._own_gcs.outcome != "other" else None
 
-    def _with_outcome(self, *, are_ok: bool) -> Iterator[Connection]:
+    def _by_pair(self, *, are_ok: bool) -> Iterator[tuple[Member, Member, Iterable[Edge]]]:
         members = self._state.members
         for source, report in self._state.reporting:
             edges = [edge for edge in report[EDGES] or () if (edge.outcome == "ok") is are_ok]
             for peer_id, to_peer in itertools.groupby(edges, operator.attrgetter("peer")):
                 if peer := members.get(peer_id):
-                    pair = source.id, peer_id
-                    for edge in to_peer:
-                        yield Connection(source, peer, edge, pair)
+                    yield source, peer, to_peer
 
     @cached_property
     def _answering(self) -> set[Target]:
@@ -106,14 +112,13 @@ class Connections:
             return dataclasses.replace(conn, edge=dataclasses.replace(edge, outcome="timeout"))
         return conn
 
-    def _is_current(self, conn: Connection) -> bool:
-        """Whether the peer still has that address and port. If not, the failure proves nothing."""
-        edge, peer = conn.edge, conn.peer
+    def _offers(self, peer: Member) -> set[planner.Offer]:
+        """The addresses and ports that the peer has now. A failure to reach any other proves nothing."""
         if (offered := self._offered.get(peer.id)) is None:
             received = self._state.reports.get(peer.id)
             own = planner.ports_of(peer, received.report) if received and peer.addresses else []
             offered = self._offered[peer.id] = {*own, *(self._gcs_ports if peer is self._state.head else ())}
-        return (edge.kind, edge.address, edge.port, edge.protocol) in offered
+        return offered
 
     def _is_one_cut_link(self) -> bool:
         """Whether two pods have each lost the other, in a round in which they reached a third. No more is to come."""
