@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import httptools
 
-from rayvitals.serving.process import CannotListen
+from rayvitals.serving.process import binding
 
 log = logging.getLogger(__name__)
 
@@ -181,10 +181,8 @@ class Server:
         self.handle, self._tls = handle, tls
         self.connections: dict[int, Connection] = {}
         self.is_serving = False
-        try:
+        with binding(port):
             self._listener = _bound(host, port)
-        except OSError as error:
-            raise CannotListen(f"cannot listen on port {port}: {error.strerror}") from error
         self.port: int = self._listener.getsockname()[1]
         self.epoll = select.epoll()
 

@@ -6,7 +6,7 @@ import logging
 import signal
 import ssl
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -60,6 +60,14 @@ class CannotListen(Exception):
     pass
 
 
+@contextlib.contextmanager
+def binding(port: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotListen(f"cannot listen on port {port}: {error.strerror}") from error
+
+
 @contextlib.asynccontextmanager
 async def listening(
     app: web.Application, host: str | None, port: int, tls: ssl.SSLContext | None = None
@@ -67,10 +75,8 @@ async def listening(
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     await runner.setup()
     try:
-        try:
+        with binding(port):
             await web.TCPSite(runner, host, port, ssl_context=tls, backlog=BACKLOG).start()
-        except OSError as error:
-            raise CannotListen(f"cannot listen on port {port}: {error.strerror}") from error
         yield
     finally:
         await runner.cleanup()

@@ -133,3 +133,18 @@ async def test_the_keys_outlast_an_outage_but_not_the_right_to_read_them(signing
     await authenticator.read_keys()
     with pytest.raises(Refused, match="does not accept"):
         await authenticator.pod_uid(api.token(jti="another"), "")
+
+
+async def test_a_review_s_answer_stands_through_an_outage(monkeypatch):
+    async def fail(*_):
+        raise Unreachable
+
+    monkeypatch.setattr(authentication, "REVIEW_LIFETIME", 0)
+    api, token = SlowApi(), token_of(PODS[0])
+    authenticator = Authenticator(api, PODS)
+    api.may_answer.set()
+    await authenticator.pod_uid(token, "")
+    api.create = fail
+    assert await authenticator.pod_uid(token, "") == PODS[0]
+    with pytest.raises(Unreachable):
+        await authenticator.pod_uid(token_of(PODS[1]), "")

@@ -1,7 +1,12 @@
+import time
+import weakref
+
 from harness.builders import Cluster, changed
 from rayvitals.checks.packages.sections import INVENTORY
 from rayvitals.controller.store import Store
 from rayvitals.kube import resources
+from rayvitals.model.timing import SHARING_WINDOW
+from rayvitals.objects import pods
 from support import specs
 
 REPORT = Cluster().reports["w1"].report
@@ -59,3 +64,14 @@ def test_a_dead_pod_is_remembered_as_it_was_last_seen_live():
     store.receive("pod", changed(REPORT, inventory=from_the_image, scratch=None), now=1)
     store.put(resources.PODS, {**specs.worker_pod(), "status": {"phase": "Failed"}}, now=2)
     assert [gone.report for gone in store.dead_pods("cluster", now=3)] == [REPORT]
+
+
+def test_pods_that_are_alike_hold_one_copy_which_does_not_outlive_them_for_long():
+    pod = specs.worker_pod()
+    pod["metadata"]["labels"]["job"] = "a-short-one"
+    alike = [pods.member(pod), pods.member(pod)]
+    assert alike[0].labels is alike[1].labels
+    labels = weakref.ref(alike[0].labels)
+    alike.clear()
+    pods._first_of.cache.expire(time.monotonic() + SHARING_WINDOW)
+    assert labels() is None
