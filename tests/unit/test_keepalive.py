@@ -140,6 +140,19 @@ def test_clients_that_stall_delay_no_other_and_are_swept_away(server, client):
         deaf.close()
 
 
+async def test_a_client_that_gave_up_in_the_queue_costs_no_handshake_and_no_turn():
+    server = new_server()
+    serving = asyncio.create_task(server.serve())
+    await asyncio.sleep(0)
+    for _ in range(3):
+        socket.create_connection(("127.0.0.1", server.port)).close()
+    with socket.create_connection(("127.0.0.1", server.port)) as waiting:
+        server._accept(1)
+        assert [each._socket.getpeername() for each in server.connections.values()] == [waiting.getsockname()]
+    serving.cancel()
+    await asyncio.wait([serving])
+
+
 def test_a_port_that_is_taken_is_named(server):
     with pytest.raises(CannotListen, match=f"port {server.port}: Address already in use"):
         new_server(server.port)

@@ -23,9 +23,8 @@ log = logging.getLogger(__name__)
 MAX_RECORD = 16 * 1024  # TLS's own limit, so a read leaves nothing in OpenSSL that epoll would not see
 MAX_HEADERS = 32 * 1024
 MAX_BODY = 512 * 1024
-# After a restart every client comes at once. Those that are in come first, and the kernel turns away what would wait
-# longer than a client does. With a long queue, all the time would go to handshakes with clients that have given up.
-EVENTS_PER_TURN, ACCEPTS_PER_TURN, BACKLOG = 64, 16, 512
+# After a restart every client comes at once. Those that are in come first, and the rest wait in the kernel's queue.
+EVENTS_PER_TURN, ACCEPTS_PER_TURN, BACKLOG = 64, 16, 4096
 SWEEP_INTERVAL = 60.0  # a connection is closed if it begins no request from one sweep to the next
 WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -217,7 +216,7 @@ class Server:
                 connection.on_ready()
 
     def _accept(self, most: int) -> None:
-        for _ in range(most):
+        for _ in range(BACKLOG):
             try:
                 tcp, address = self._listener.accept()
             except (BlockingIOError, ConnectionError):
@@ -226,17 +225,27 @@ class Server:
                 self._pause_accepting(error)
                 return
             with tcp, contextlib.suppress(OSError):  # the client has gone
+                if _has_hung_up(tcp):  # or, with a long queue, all the time would go to handshakes with nobody
+                    continue
                 tcp.setblocking(False)
                 tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 tls = self._tls.wrap_socket(tcp, server_side=True, do_handshake_on_connect=False)
                 self.epoll.register(tls, select.EPOLLIN)
                 self.connections[tls.fileno()] = Connection(self, tls, address[0])
+            if not (most := most - 1):
+                return
 
     def _pause_accepting(self, error: OSError) -> None:
         """With no descriptor left, the port would stay readable, and the loop would spin."""
         log.warning("Could not accept a connection", extra={"error": str(error)})
         self.epoll.modify(self._listener, 0)
         asyncio.get_running_loop().call_later(1, self.epoll.modify, self._listener, select.EPOLLIN)
+
+
+def _has_hung_up(tcp: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(tcp, select.POLLRDHUP)
+    return bool(poll.poll(0))
 
 
 def _bound(host: str | None, port: int) -> socket.socket:
