@@ -113,3 +113,4 @@ async def run(options: ControllerOptions) -> None:
                 syncer.stop()
                 writer.stop()
                 outputs.diagnoses.stop()
+                gc.freeze()  # or Python takes a large store apart before it exits, while the next controller waits

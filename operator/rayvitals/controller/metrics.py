@@ -10,7 +10,6 @@ from prometheus_client.registry import Collector
 
 from rayvitals.checks.common.check import MetricValue
 from rayvitals.checks.common.state import ClusterState
-from rayvitals.checks.common.wording import group_by
 from rayvitals.checks.registry import CHECKS
 from rayvitals.controller.evaluator import Evaluation, report_bug
 from rayvitals.model.conditions import Status
@@ -125,5 +124,9 @@ def _metric_values(evaluation: Evaluation, member: Member, report: Report) -> It
 
 
 def _worst(metric_values: Iterable[MetricValue]) -> list[MetricValue]:
-    series = group_by(metric_values, lambda each: (each.metric, each.labels))
-    return [MetricValue(spec, spec.worst(v.value for v in same), labels) for (spec, labels), same in series.items()]
+    worst: dict[tuple[str, tuple[str, ...]], MetricValue] = {}
+    for each in metric_values:
+        held = worst.setdefault(key := (each.metric.name, each.labels), each)
+        if held is not each and each.metric.worst((held.value, each.value)) != held.value:
+            worst[key] = each
+    return list(worst.values())

@@ -109,7 +109,7 @@ class Member:
     is_caller: bool = False  # the process that runs `rayvitals check`: a driver, not a node
     node: str = ""
     addresses: tuple[str, ...] = ()
-    labels: frozenset[tuple[str, str]] = frozenset()
+    labels: tuple[tuple[str, str], ...] = ()
     created_at: float = 0.0
     started_at: float | None = None  # when its probe started, or the pod if it has none; grace periods run from here
     ready: bool = False
@@ -182,7 +182,7 @@ def member(pod: Json) -> Member:
         is_head=metadata["labels"][names.NODE_TYPE] == "head",
         node=pod["spec"].get("nodeName", ""),
         addresses=tuple(entry["ip"] for entry in status.get("podIPs", ())),
-        labels=_shared(frozenset(metadata["labels"].items())),
+        labels=tuple(map(_shared, sorted(metadata["labels"].items()))),  # one by one, since a worker has its own index
         created_at=parsed.created_at,
         started_at=_started_at(sidecar_status, status) if sidecar else seconds(status.get("startTime")),
         ready=bool(ray_status.get("ready")),

@@ -30,7 +30,7 @@ def pinned(workers=3, nodes=None, **settings):
 def meshed(*, is_named=True, is_new=True):
     cluster = pinned()
     for name in cluster.pods:
-        cluster.pod(name, labels=frozenset({("security.istio.io/tlsMode", "istio")}))
+        cluster.pod(name, labels=(("security.istio.io/tlsMode", "istio"),))
         cluster.wiring(name, advertised=f"{name}.{DOMAIN}" if is_named else None, answers_grpc=is_new)
     return cluster
 

@@ -157,7 +157,7 @@ def test_only_policies_that_limit_the_failing_direction_of_those_pods_are_suspec
         policy("gpu-egress", gpu, egress=[]),
         policy("web", {"matchLabels": {"app": "web"}}, ingress=[], egress=[]),
     )
-    cluster = Cluster().pod("w1", labels=frozenset({("tier", "gpu")})).set(network_policies=policies)
+    cluster = Cluster().pod("w1", labels=(("tier", "gpu"),)).set(network_policies=policies)
     assert "Suspect the NetworkPolicy gpu-ingress." in cluster.block(lambda a, b, _: b.name == "w1").message(PEERS)
     assert "Suspect" not in cluster.set(network_policies=(*policies, policy("open", {}, ingress=[{}]))).message(PEERS)
     assert "Suspect the NetworkPolicy gpu-egress. Read `kubectl" in cluster.silent("w1").message("ProbesReporting")
@@ -173,7 +173,7 @@ def test_the_short_cuts_for_large_faults_change_no_verdict(seed, monkeypatch):
         {"started_at": NOW - 5},
         {"ray": RaySettings(raylet_ports=(1, 2))},
     ]
-    oddities += [{"labels": frozenset({("security.istio.io/tlsMode", "istio")})}, {"sidecar": Sidecar(container="a")}]
+    oddities += [{"labels": (("security.istio.io/tlsMode", "istio"),)}, {"sidecar": Sidecar(container="a")}]
     for name in chance.sample(sorted(cluster.pods), 2):
         cluster.pod(name, **chance.choice(oddities))
     faults = [

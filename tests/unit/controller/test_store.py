@@ -1,5 +1,5 @@
+import json
 import time
-import weakref
 
 from harness.builders import Cluster, changed
 from rayvitals.checks.packages.sections import INVENTORY
@@ -67,11 +67,8 @@ def test_a_dead_pod_is_remembered_as_it_was_last_seen_live():
 
 
 def test_pods_that_are_alike_hold_one_copy_which_does_not_outlive_them_for_long():
-    pod = specs.worker_pod()
-    pod["metadata"]["labels"]["job"] = "a-short-one"
-    alike = [pods.member(pod), pods.member(pod)]
-    assert alike[0].labels is alike[1].labels
-    labels = weakref.ref(alike[0].labels)
-    alike.clear()
+    first, second = (pods.member(json.loads(json.dumps(specs.worker_pod()))) for _ in range(2))
+    assert first.ray is second.ray
+    assert first.labels[0] is second.labels[0]
     pods._first_of.cache.expire(time.monotonic() + SHARING_WINDOW)
-    assert labels() is None
+    assert pods.member(specs.worker_pod()).ray is not first.ray
