@@ -4,6 +4,8 @@ import base64
 import contextlib
 import http.client
 import json
+import os
+import socket
 import ssl
 import time
 from types import SimpleNamespace
@@ -86,6 +88,19 @@ def test_bad_reports_are_refused_with_the_cause(idle_ray, post):
     assert once_allowed(lambda: post(token, {**REPORT, "padding": "x" * 600_000}))[0] == 413
     assert once_allowed(lambda: post(token))[0] == 200
     assert (429, "reports come too often") in [post(token) for _ in range(5)]
+
+
+def test_the_controller_holds_more_connections_than_its_soft_limit_on_files_allows(
+    idle_ray, post, operator, monkeypatch
+):
+    controller = operator.controller
+    monkeypatch.setattr(controller, "command", ("prlimit", "--nofile=64:", *controller.command))
+    controller.restart()
+    with contextlib.ExitStack() as held:
+        for _ in range(100):
+            held.enter_context(socket.create_connection(("127.0.0.1", controller.tls_port)))
+        assert post(idle_ray.head.token())[0] == 200
+        assert len(os.listdir(f"/proc/{controller.pid}/fd")) > 100
 
 
 def test_a_probe_with_a_wrong_clock_measures_it_and_a_warning_follows(idle_ray, operator, monkeypatch):
