@@ -139,6 +139,16 @@ def test_429s_and_503s_only_delay_the_verdict(ray, operator, api, history):
     assert history.statuses() == [MISMATCH, HEALTHY]
 
 
+def test_a_cluster_that_a_write_did_not_find_comes_back_with_the_next_list(ray, operator, api, history):
+    """As when one of several API servers does not serve the CRD yet."""
+    with ray.package_installed(ray.workers[0]):
+        with api.watches_expiring(), api.refusing_writes(404):
+            history.wait_for_write(404)
+        ray.wait_for("Healthy", "False")
+    settle(ray, operator)
+    assert history.statuses() == [MISMATCH, HEALTHY]
+
+
 def test_a_restart_needs_no_token_review_and_writes_nothing(ray, operator, history):
     operator.controller.restart()
     wait_for("a verdict", lambda: ray.samples(operator.metrics(), "rayvitals_condition"))

@@ -37,7 +37,7 @@ class FlakyApi:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._watches = {}  # the API server's stream, and its path
         self._expired = set()
-        self._refusal = None
+        self._refusal = self._write_refusal = None
         self._revoked = set()
         self._is_deaf = False
         self.url = f"https://127.0.0.1:{self._port}"
@@ -65,6 +65,14 @@ class FlakyApi:
             yield
         finally:
             self._refusal = None
+
+    @contextlib.contextmanager
+    def refusing_writes(self, code):
+        self._write_refusal = code
+        try:
+            yield
+        finally:
+            self._write_refusal = None
 
     @contextlib.contextmanager
     def watches_expiring(self):
@@ -109,7 +117,8 @@ class FlakyApi:
     async def _handle(self, request):
         sent = await request.read()
         headers = {name: request.headers[name] for name in PASSED_ON if name in request.headers}
-        if code := 401 if headers.get("Authorization") in self._revoked else self._refusal:
+        refusal = self._refusal or (request.method == "PATCH" and self._write_refusal)
+        if code := 401 if headers.get("Authorization") in self._revoked else refusal:
             self.calls.append(Call(request.method, request.path, code, sent, b""))
             return web.json_response(_failure(code), status=code, headers={"Retry-After": "1"})
         try:

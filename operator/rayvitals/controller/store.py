@@ -74,6 +74,8 @@ class Store:
     """Keyed by uid throughout, so that a cluster recreated under the same name inherits nothing."""
 
     def __init__(self) -> None:
+        # What a list need not put again. It is kept here, so that an object that is removed in error comes back.
+        self.synced_versions: dict[str, str] = {}
         self.clusters: dict[str, RayCluster] = {}
         self.pods: OwnerIndex[Member] = OwnerIndex()
         self.network_policies: OwnerIndex[NetworkPolicy] = OwnerIndex()  # by namespace
@@ -144,6 +146,7 @@ class Store:
         if last := self.last_reports(uid):
             self._departed[uid] = last
         for by_uid in (
+            self.synced_versions,
             self.reports,
             self.receipts,
             self._last_live,

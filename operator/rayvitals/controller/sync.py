@@ -42,7 +42,7 @@ class Sync:
         self._kube = kube
         self._store = store
         self._resync_interval = resync_interval
-        self._known: dict[Resource, dict[str, str]] = {resource: {} for resource in SELECTORS}  # versions, by uid
+        self._known: dict[Resource, set[str]] = {resource: set() for resource in SELECTORS}
         self._newer_than_list: set[str] = set()
         self._served: dict[Resource, str] = {}
         self._watch: asyncio.Task[None] | None = None
@@ -110,9 +110,10 @@ class Sync:
 
     def _put(self, resource: Resource, item: Json) -> None:
         metadata = item["metadata"]
-        if self._known[resource].get(metadata["uid"]) == metadata["resourceVersion"]:
+        if self._store.synced_versions.get(metadata["uid"]) == metadata["resourceVersion"]:
             return
-        self._known[resource][metadata["uid"]] = metadata["resourceVersion"]
+        self._known[resource].add(metadata["uid"])
+        self._store.synced_versions[metadata["uid"]] = metadata["resourceVersion"]
         try:
             self._store.put(resource, item, time.time(), api_behind=self._kube.clock_behind)
         except Exception:  # one malformed object must not stop the rest from being read
@@ -120,5 +121,5 @@ class Sync:
             log.exception("Could not read an object", extra={"kind": resource.kind, "object": name})
 
     def _remove(self, resource: Resource, uid: str) -> None:
-        self._known[resource].pop(uid, None)
+        self._known[resource].discard(uid)
         self._store.remove(uid)
