@@ -24,9 +24,9 @@ log = logging.getLogger(__name__)
 
 MAX_TOKEN_LENGTH = 4096
 MAX_TOKENS = 50_000
-# Every request checks that the pod exists. These limit how long a token still works after its key is withdrawn.
+# Every request checks that the pod exists. A token whose key is withdrawn works for at most the sum of these two.
 REVIEW_LIFETIME = KEYS_INTERVAL = 600
-TOKEN_LIFETIME = 3600
+TOKEN_LIFETIME = 3600  # and how long keys and reviews stand while the API server cannot renew them
 REVIEWS_PER_SECOND = 200
 # After a restart every pod asks at once. Unbounded, they would hold up every other call to the API.
 PARALLEL_REVIEWS = 48
@@ -87,11 +87,13 @@ class Authenticator:
         self._reviews = AsyncLimiter(REVIEWS_PER_SECOND, 1)
         self._semaphore = asyncio.Semaphore(PARALLEL_REVIEWS)
         self._keys: jwt.PyJWKSet | None = None
+        self._keys_read_at = 0.0
         self.has_asked_for_keys = asyncio.Event()
 
     async def read_keys(self) -> None:
         try:
             self._keys = jwt.PyJWKSet.from_dict(await self._kube.token_keys())
+            self._keys_read_at = time.monotonic()
         except (Forbidden, NotFound, jwt.PyJWTError) as error:
             self._keys = None
             log.info("The API server's keys cannot be had, so tokens get a TokenReview", extra={"error": str(error)})
@@ -124,7 +126,7 @@ class Authenticator:
 
     def _is_signed(self, token: str) -> bool:
         """False is no refusal: the key may be newer than those that are held, or a clock may be wrong."""
-        if self._keys is None or not token.isascii():
+        if self._keys is None or time.monotonic() - self._keys_read_at >= TOKEN_LIFETIME or not token.isascii():
             return False
         try:
             key = self._keys[jwt.get_unverified_header(token)["kid"]]

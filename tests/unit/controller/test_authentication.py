@@ -135,6 +135,13 @@ async def test_the_keys_outlast_an_outage_but_not_the_right_to_read_them(signing
         await authenticator.pod_uid(api.token(jti="another"), "")
 
 
+async def test_keys_that_could_not_be_read_again_for_long_vouch_for_nothing(signing, monkeypatch):
+    api, authenticator, _ = signing
+    monkeypatch.setattr(authentication, "TOKEN_LIFETIME", 0)
+    with pytest.raises(Refused, match="does not accept"):
+        await authenticator.pod_uid(api.token(), "")
+
+
 async def test_a_review_s_answer_stands_through_an_outage(monkeypatch):
     async def fail(*_):
         raise Unreachable
