@@ -72,8 +72,10 @@ class Root:
             candidate = posixpath.normpath(posixpath.join(resolved, pending.pop()))
             try:
                 target = os.readlink(self.prefix + candidate) if candidate != "/" else None
-            except OSError:
+            except OSError as error:
                 target = None
+                if error.errno == errno.ENOENT:  # it may become a symlink, which a later stamp would not follow
+                    self._stamp(candidate)
             if target is None:
                 resolved = candidate
                 continue

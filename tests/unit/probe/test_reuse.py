@@ -46,6 +46,9 @@ CHANGES = {
     "a first pip install --user": lambda root: make(
         root, {"home/ray/.local/lib/python3.11/site-packages/a-1.dist-info/": ""}
     ),
+    "a new symlink to a volume": lambda root: make(
+        root, {"volume/lib/python3.11/site-packages/a-1.dist-info/": "", "home/ray/.local": "->/volume"}
+    ),
     "an edited .pth file": lambda root: make(root, {f"{SITE}/more.pth": "/src/two"}),
     "metadata that is rewritten in place": lambda root: make(root, {"src/one/own.egg-info/PKG-INFO": "Version: 2"}),
     "a switched symlink": switch_the_symlink,
