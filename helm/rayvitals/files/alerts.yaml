@@ -256,7 +256,7 @@ RayVitalsClusterNotJudged:
       timestamp(rayvitals_last_evaluation_timestamp_seconds) - rayvitals_last_evaluation_timestamp_seconds
     ) > $THRESHOLD
     or on (cluster) max by (cluster, namespace) (rate(rayvitals_evaluation_errors_total[5m])) > 0
-  threshold: 120  # seconds; it judges at least every 10
+  threshold: 120  # seconds; it judges at least every 30
   for: 10m
   severity: warning
   summary: rayvitals cannot judge {{ if $labels.ray_io_cluster }}$CLUSTER{{ else }}a Ray cluster{{ end }}

@@ -99,12 +99,12 @@ def is_concern(finding: Finding) -> bool:
     return is_notable and finding.reason not in reasons.OUT_OF_REACH
 
 
-def is_calm(verdicts: Iterable[Verdict]) -> bool:
+def is_calm(state: ClusterState, verdicts: Iterable[Verdict]) -> bool:
     """Whether no verdict would gain from fresher measurements. A silent pod is no reason to burden the others."""
     measured = [verdict for verdict in verdicts if verdict.condition in _MEASURED]
     concerns = {each.reason for verdict in measured for each in verdict.findings if is_concern(each)}
     is_held = any(words in verdict.uncovered for verdict in measured for words in reasons.HELD.values())
-    return concerns <= {reasons.NO_REPORT} and not is_held
+    return concerns <= {reasons.NO_REPORT} and not is_held and not any(check.is_borderline(state) for check in CHECKS)
 
 
 def _without_transient(state: ClusterState, condition: Condition, findings: list[Finding]) -> list[Finding]:

@@ -216,7 +216,7 @@ class Evaluator:
         if not (awaited and _has_forgotten(state, verdicts)):
             self.evaluations[uid] = Evaluation(cluster, verdicts, state, from_owner)
             self._writer.submit(cluster, verdicts, state.now)
-        return state, is_calm(verdicts)
+        return state, is_calm(state, verdicts)
 
     def _awaited_probes(self, state: ClusterState) -> list[Member]:
         """After a restart the stored conditions stand until these have reported all that they knew."""

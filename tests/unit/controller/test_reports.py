@@ -154,6 +154,14 @@ def test_news_is_never_put_off(world):
     assert world.reasons["ScratchAvailable"] == "ScratchFull"
 
 
+@pytest.mark.parametrize(("minimum", "is_near"), [("84.5%", True), ("83.5%", False)])
+def test_nor_is_free_space_that_could_cross_the_minimum_within_one_percent(world, minimum, is_near):
+    world.store.clusters["cluster"].annotations["rayvitals.io/scratch-min-free"] = minimum
+    world.round()  # whose reply tells the probe
+    sent = [world.round() for _ in range(6)]
+    assert (HEARTBEAT not in sent, world.reasons["ScratchAvailable"]) == (is_near, "EnoughHeadroom")
+
+
 def test_nor_is_a_section_that_is_no_measurement(world):
     probe = world.until_heartbeats()
     probe.observe("wiring", probe.facts["wiring"] | {"raylet_ports": [36001, 36002]})

@@ -49,6 +49,8 @@ class Check:
     debounce: Confirmation | None = None
     # The judge, or the part of it, whose errors stand in a cluster that is being deleted, when peers and mounts vanish.
     in_teardown: Callable[[ClusterState], Iterable[Finding]] | None = None
+    # Whether a measurement could become a fault with no change in its summary, and so must not wait.
+    is_borderline: Callable[[ClusterState], bool] = lambda _: False
     metrics: tuple[MetricSpec, ...] = ()
     metric_values: Callable[[ClusterState, Member, Report], Iterable[MetricValue]] | None = None
 

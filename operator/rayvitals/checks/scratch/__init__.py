@@ -21,6 +21,8 @@ from rayvitals.protocol.report import DEFAULT_TEMP_DIR, Report
 
 Measured = Iterable[tuple[Member, Scratch]]
 
+SUMMARY_STEP = 0.01  # a probe has news when a filesystem's use passes a whole percent
+
 
 def judge(state: ClusterState) -> Iterator[Finding]:
     measured = state.observed(SCRATCH)
@@ -148,6 +150,15 @@ def _is_adding_up(report: Report, _plan: Json, _is_early: bool) -> bool:
     return scratch is not None and scratch.usages is None
 
 
+def _is_near_the_minimum(state: ClusterState) -> bool:
+    minimum = state.policy.scratch_min_free
+    return minimum is not None and any(
+        gauge.holds_scratch and gauge.headroom - minimum.bytes_of(gauge.size) < gauge.size * SUMMARY_STEP
+        for member, scratch in state.observed(SCRATCH)
+        for gauge in gauges.of_pod(state, member, scratch)
+    )
+
+
 CHECK = Check(
     name="scratch",
     condition=reasons.CONDITION,
@@ -157,5 +168,6 @@ CHECK = Check(
     metrics=(gauges.HEADROOM, gauges.RATIO, gauges.TIME_TO_FULL),
     metric_values=gauges.metric_values,
     in_teardown=judge,
+    is_borderline=_is_near_the_minimum,
     is_busy=_is_adding_up,
 )
