@@ -32,10 +32,17 @@ GC_THRESHOLDS = (20_000, 5, 10)
 # While kopf's thread lists, this one waits so long for the GIL after every system call. The default is 5 ms.
 SWITCH_INTERVAL = 0.0001
 TRIM_INTERVAL = 10.0
+M_MMAP_THRESHOLD, LARGE_BLOCK = -3, 2**20
+
+
+def _unmap_large_blocks() -> None:
+    """Left to itself, glibc raises this threshold until it keeps the buffers of a scrape, and of a list's pages."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK)
 
 
 async def _return_free_memory() -> None:
-    """glibc keeps what a burst of handshakes, a list or a scrape has freed."""
+    """glibc keeps what a burst of handshakes has freed."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
@@ -44,6 +51,7 @@ async def run(options: ControllerOptions) -> None:
     # Each pod holds a connection, and containerd 2 gives a soft limit of 1,024 files.
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    _unmap_large_blocks()
     sys.setswitchinterval(SWITCH_INTERVAL)
     gc.set_threshold(*GC_THRESHOLDS)
     gc.freeze()
