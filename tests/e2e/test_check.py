@@ -69,7 +69,9 @@ def test_a_healthy_cluster_passes_and_is_left_as_it_was(bare):
 def test_an_interrupted_check_leaves_nothing(bare, number):
     """The folder is not shared, so the markers stay for some seconds."""
     env = direct_environment() | bare.kube.environment()
-    with subprocess.Popen([*bare.kube.enter_network, *command(bare, "--shared-paths=/tmp/ray")], env=env) as running:
+    argv = [*bare.kube.enter_network, *command(bare, "--shared-paths=/tmp/ray")]
+    # A shell's background job, which the tests may be, ignores SIGINT and passes that on.
+    with subprocess.Popen(["env", "--default-signal=INT", *argv], env=env) as running:
         wait_for("a marker", lambda: ".rayvitals-marker" in bare.exec(bare.head, "ls", "-A", "/tmp/ray"))
         running.send_signal(number)
     assert running.returncode == (130 if number == signal.SIGINT else -number)
