@@ -8,10 +8,11 @@ import time
 
 from benchmarks.measuring import cpu_seconds, family, say
 from benchmarks.sidecar import WINDOW, cost
-from benchmarks.simulation import Simulation, make_room
+from benchmarks.simulation import Simulation
 from harness import gcs_stand_in
 from harness.loopback_operator import LoopbackOperator
 from harness.loopback_ray import LoopbackRay
+from rayvitals.serving.process import raise_file_limit
 from rayvitals_probe import sockets
 from rayvitals_probe.listener import Listener
 from sandbox import ControlPlane
@@ -35,7 +36,7 @@ async def measure(simulation, ray, count, ports):
 
 
 def run():
-    make_room()
+    raise_file_limit()
     for count in (3, 2000):
         with contextlib.ExitStack() as stack:
             kube = stack.enter_context(ControlPlane())

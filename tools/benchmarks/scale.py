@@ -6,9 +6,10 @@ import re
 import time
 
 from benchmarks.measuring import MIB, cpu_seconds, resident, say
-from benchmarks.simulation import Simulation, make_room
+from benchmarks.simulation import Simulation
 from harness import releases
 from harness.loopback_operator import LoopbackOperator
+from rayvitals.serving.process import raise_file_limit
 from sandbox import ControlPlane, wait_for
 
 CLUSTERS, SIZE = 200, 25  # twice over
@@ -116,6 +117,6 @@ async def measure(kube, operator):
 
 
 def run():
-    make_room()
+    raise_file_limit()
     with ControlPlane() as kube, LoopbackOperator(kube) as operator:
         asyncio.run(measure(kube, operator))

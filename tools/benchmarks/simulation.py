@@ -4,7 +4,6 @@ import asyncio
 import base64
 import gc
 import json
-import resource
 import ssl
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -18,12 +17,6 @@ from sandbox import manifests
 from sandbox.kuberay import pods
 
 PARALLEL = 16
-
-
-def make_room():
-    """For thousands of connections."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def address_of(number):

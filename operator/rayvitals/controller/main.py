@@ -5,7 +5,6 @@ import ctypes
 import functools
 import gc
 import logging
-import resource
 import sys
 
 from rayvitals.admission import locator
@@ -48,9 +47,7 @@ async def _return_free_memory() -> None:
 
 
 async def run(options: ControllerOptions) -> None:
-    # Each pod holds a connection, and containerd 2 gives a soft limit of 1,024 files.
-    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    process.raise_file_limit()
     _unmap_large_blocks()
     sys.setswitchinterval(SWITCH_INTERVAL)
     gc.set_threshold(*GC_THRESHOLDS)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import resource
 import signal
 import ssl
 import sys
@@ -58,6 +59,12 @@ class WebhookOptions(Options):
 
 class CannotListen(Exception):
     pass
+
+
+def raise_file_limit() -> None:
+    """For thousands of connections. containerd 2 gives a soft limit of 1,024 files."""
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
 
 
 @contextlib.contextmanager
