@@ -16,7 +16,7 @@ from support.light_pods import WAIT, has_probe
 ATTACH = "--set=probes.attach.enabled=true"
 QUEUE = {"kueue.x-k8s.io/queue-name": "team"}
 GUARANTEED = {"limits": {"cpu": "500m", "memory": "2Gi"}}
-BURN = "for _ in 1 2 3 4; do timeout 300 bash -c 'while :; do :; done' burn >/dev/null 2>&1 & done"
+BURN = "for _ in $(seq {}); do timeout 300 bash -c 'while :; do :; done' burn >/dev/null 2>&1 & done"
 
 
 def attached(pod):
@@ -136,8 +136,11 @@ def test_starved_it_raises_nothing(shapes):
         return [each["message"] for each in shapes.events() if each["type"] == "Warning"]
 
     pod, before = shapes.pod("kueue"), warnings()
-    shapes.exec(pod, "bash", "-c", BURN)
+    (probe,) = pod["spec"]["ephemeralContainers"]
     try:
+        # At rest it can often live on what a throttled Ray leaves. So it gets work, as from a child that walks a disk.
+        shapes.kube.exec(shapes.namespace, name_of(pod), "bash", "-c", BURN.format(1), container=probe["name"])
+        shapes.exec(pod, "bash", "-c", BURN.format(4))
         print(shapes.wait_for("PeersReachable", "Unknown", timeout=120)["message"])
         shapes.wait_for_evaluations(shapes.metrics, seconds=20)
         print({name: each["message"] for name, each in shapes.conditions().items() if each["status"] != "True"})
