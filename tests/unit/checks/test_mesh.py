@@ -110,6 +110,16 @@ def test_a_pod_keeps_its_neighbours_until_a_restarted_controller_has_a_mesh(unhe
     assert set(plan["targets"]) == {edge.target for edge in report[EDGES]}
 
 
+def test_after_a_restart_a_pod_turns_to_a_new_neighbour_only_when_that_has_reported():
+    cluster = Cluster(30).dial()
+    old, new = peers(cluster, "w1"), peers(cluster.later(REFRESH_INTERVAL), "w1")
+    one, other = new - old
+    cluster.set(listening_since=NOW + REFRESH_INTERVAL - 5)
+    half_way = peers(cluster.silent(one), "w1")
+    assert (half_way - old, len(half_way)) == ({other}, mesh.NEIGHBOURS)
+    assert peers(cluster.silent(*cluster.pods.keys() - {"w1", one}), "w1") == old
+
+
 def test_a_peer_that_stays_silent_after_a_restart_is_dropped_like_any_stale_one():
     cluster = Cluster(workers=2).silent("w2").set(listening_since=NOW - 61)
     assert {target.peer for target in plan(cluster, "w1")["targets"]} == {"head"}

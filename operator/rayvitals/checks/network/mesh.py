@@ -70,7 +70,7 @@ class Mesh:
         # A failing edge stays until it heals, or rotation would clear the finding. A few for each peer will do.
         failing = [peer for peer in _failing_peers(member, report, self._exemptions) if self._has_a_place(member, peer)]
         ids = {
-            *self._neighbours(member),
+            *self._with_stand_ins(self._neighbours(member), report),
             *failing,
             *self._failing_sources.get(member.id, ()),  # shows whether the other direction fails too
             *(self._node_mates.get(peer, peer) for peer in failing),  # shows whether the whole node fails
@@ -81,6 +81,15 @@ class Mesh:
     def _has_a_place(self, member: Member, peer: str) -> bool:
         sources = self._failing_sources.get(peer, [])
         return member.id in sources or len(sources) < FOLLOW_UPS
+
+    def _with_stand_ins(self, neighbours: list[str], report: Report) -> list[str]:
+        """After a restart, a new neighbour's ports are unknown until it reports. The pod keeps an old one meanwhile."""
+        unheard = {each for each in neighbours if each not in self._state.reports}
+        if not unheard:
+            return neighbours
+        dialled = {edge.peer for edge in report[EDGES] or () if not edge.is_to_gcs and edge.peer in self._positions}
+        known = [each for each in neighbours if each in dialled or each not in unheard]
+        return [*known, *sorted(dialled.difference(known))][: len(neighbours)]
 
     def _neighbours(self, member: Member) -> list[str]:
         position, size = self._positions.get(member.id), len(self._ring)
