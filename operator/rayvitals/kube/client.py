@@ -91,13 +91,18 @@ class Kube:
             "labelSelector": selector,
             "fieldSelector": f"metadata.name={name}" if name else fields,
         }
-        while True:
-            page = await self._call("GET", resource.path(namespace), query=query)
-            for item in page["items"]:
-                yield item
-            query["continue"] = page["metadata"].get("continue", "")
-            if not query["continue"]:
-                return
+        page = await self._call("GET", resource.path(namespace), query)
+        while token := page["metadata"].get("continue"):
+            following = asyncio.create_task(self._call("GET", resource.path(namespace), query | {"continue": token}))
+            try:
+                await asyncio.sleep(0)  # so the API server prepares that page while the caller reads this one
+                for item in page["items"]:
+                    yield item
+                page = await following
+            finally:
+                following.cancel()
+        for item in page["items"]:
+            yield item
 
     async def log(self, namespace: str, pod: str, container: str, lines: int, size: int) -> str:
         query = {"container": container, "tailLines": str(lines), "limitBytes": str(size)}

@@ -23,6 +23,7 @@ def files_of(secret: Json | None) -> dict[str, bytes]:
 class Identity:
     def __init__(self) -> None:
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        self.context.num_tickets = 0  # no client resumes a session, and they take a sixth of a handshake's time
         self.files: dict[str, bytes] = {}
         self.authority_id = ""
         self.loaded = asyncio.Event()
