@@ -6,13 +6,14 @@ They share one Ray cluster, and each finds it healthy. The last one deletes it.
 import json
 import os
 import signal
+import time
 
 import pytest
 import yaml
 
 from harness.diagnosis import CHECKED, FROM_LOGS, PREFIX
 from harness.loopback_ray import LoopbackRay
-from rayvitals.controller import authentication
+from rayvitals.controller import authentication, sync, watching
 from rayvitals.kube import client
 from sandbox import wait_for
 from support.flaky_api import FlakyApi
@@ -154,6 +155,25 @@ def test_a_restart_needs_no_token_review_and_writes_nothing(ray, operator, histo
     wait_for("a verdict", lambda: ray.samples(operator.metrics(), "rayvitals_condition"))
     ray.wait_for_evaluations(operator.metrics, seconds=1)
     assert (history.calls("/tokenreviews", 201), history.statuses()) == ([], [])
+
+
+def test_a_restart_reads_each_pod_once(ray, operator, history):
+    operator.controller.restart()
+    wait_for("a verdict", lambda: ray.samples(operator.metrics(), "rayvitals_condition"))
+    ray.wait_for_evaluations(operator.metrics, seconds=2 * sync.DISCOVERY_INTERVAL)
+    read = [pod for call in history.calls("/api/v1/pods", 200) for pod in json.loads(call.answer)["items"]]
+    names = [pod["metadata"]["name"] for pod in read if pod["metadata"]["namespace"] == ray.namespace]
+    assert sorted(names) == sorted(pod.name for pod in (ray.head, *ray.workers))
+
+
+def test_a_token_that_is_refused_for_a_while_is_not_tried_in_a_tight_loop(ray, operator, api, history):
+    started = time.monotonic()
+    with api.refusing(401):
+        wait_for("several tries", lambda: len(history.calls("/api/v1/pods", 401)) >= 4, PATIENCE)
+    assert time.monotonic() - started > watching.RESTART_PAUSE
+    wait_for("the watches", lambda: api.is_watched("pods"), PATIENCE)
+    settle(ray, operator)
+    assert history.statuses() == []
 
 
 def test_the_controller_and_the_probes_take_up_their_new_tokens(ray, operator, api, history):

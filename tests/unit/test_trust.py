@@ -126,9 +126,7 @@ def reach(tmp_path, monkeypatch):
                 async with client.connect() as kube:
                     await kube.get(resources.NAMESPACES, None, "default")
             else:
-                async with aiohttp.request(
-                    "GET", url, ssl=(await watching._login(settings=watching._settings())).as_ssl_context()
-                ):
+                async with watching._session(settings=watching._settings()).aiohttp_session as kopfs, kopfs.get(url):
                     pass
 
     return run

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 # Reports live for ten seconds and hold no cycles. At the default thresholds, GC takes a third of the CPU time.
 GC_THRESHOLDS = (20_000, 5, 10)
-# While kopf's thread lists, this one waits so long for the GIL after every system call. The default is 5 ms.
+# While kopf's thread is busy, this one waits so long for the GIL after every system call. The default is 5 ms.
 SWITCH_INTERVAL = 0.0001
 TRIM_INTERVAL = 10.0
 M_MMAP_THRESHOLD, LARGE_BLOCK = -3, 2**20

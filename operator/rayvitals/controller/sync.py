@@ -1,6 +1,7 @@
-"""Keeps the store in step with the API. It watches, and also relists, because kopf can miss a deletion."""
+"""Keeps the store in step with the API. It lists whenever a watch begins, and now and then in case one has failed."""
 
 import asyncio
+import contextlib
 import logging
 import time
 
@@ -16,7 +17,7 @@ from rayvitals.serving import telemetry
 log = logging.getLogger(__name__)
 
 DISCOVERY_INTERVAL = 5.0
-LONGEST_PAUSE = 30.0  # before the list that follows kopf's. After a restart, a large fleet's probes need that time.
+LONGEST_PAUSE = 30.0  # between lists while watches keep beginning. A large fleet's probes need that time.
 
 SELECTORS = {
     resources.NAMESPACES: names.INJECT,
@@ -48,15 +49,14 @@ class Sync:
         self._watch: asyncio.Task[None] | None = None
         self._next_list = self._not_before = 0.0
         self._may_have_missed = False
-        self._is_relisting = False
+        self._yet_to_start: set[Resource] = set()
+        self._all_started = asyncio.Event()
         self.has_listed = asyncio.Event()
 
     async def step(self) -> None:
         """Relists if that is due, and restarts the watches when CRDs are installed or removed."""
-        if self._is_relisting:  # wait for kopf's relist to end, which can take several steps, then list once
-            self._is_relisting, self._may_have_missed = False, True
-        elif self._may_have_missed:
-            self._may_have_missed, self._next_list = False, min(self._next_list, self._not_before)
+        if self._may_have_missed:
+            self._next_list = min(self._next_list, self._not_before)
         if SELECTORS.keys() - self._served.keys() <= OFTEN_ABSENT and time.monotonic() < self._next_list:
             return
         served = {
@@ -65,13 +65,7 @@ class Sync:
             if r.group not in CUSTOM_GROUPS or await self._kube.serves(r)
         }
         if served != self._served:
-            self.stop()
-            self._served, self._next_list = served, 0.0
-            self._store.changed_subjects.update(self._store.owners)  # they may now have somewhere to be written
-            self._watch = asyncio.create_task(watching.watch(served, self._on_event))
-            log.info("Watching", extra={"resources": [resource.plural for resource in served]})
-            if resources.RAY_CLUSTERS not in served:
-                log.warning("The RayCluster CRD is not installed; waiting for KubeRay")
+            await self._start_watches(served)
         if time.monotonic() >= self._next_list:
             await self._list(served)
 
@@ -82,7 +76,20 @@ class Sync:
         if self._watch:
             self._watch.cancel()
 
+    async def _start_watches(self, served: dict[Resource, str]) -> None:
+        self.stop()
+        self._served, self._next_list, self._yet_to_start = served, 0.0, set(served)
+        self._all_started.clear()
+        self._store.changed_subjects.update(self._store.owners)  # they may now have somewhere to be written
+        self._watch = asyncio.create_task(watching.watch(served, watching.Sink(self._on_start, self._on_event)))
+        log.info("Watching", extra={"resources": [resource.plural for resource in served]})
+        if resources.RAY_CLUSTERS not in served:
+            log.warning("The RayCluster CRD is not installed; waiting for KubeRay")
+        with contextlib.suppress(TimeoutError):  # a list that comes before a watch has to be made again
+            await asyncio.wait_for(self._all_started.wait(), DISCOVERY_INTERVAL)
+
     async def _list(self, served: dict[Resource, str]) -> None:
+        self._may_have_missed = False
         self._newer_than_list.clear()
         started = time.monotonic()
         for resource, known in self._known.items():
@@ -99,11 +106,16 @@ class Sync:
         telemetry.LAST_LIST.set_to_current_time()
         self.has_listed.set()
 
-    def _on_event(self, resource: Resource, item: Json, change: watching.Change) -> None:
+    def _on_start(self, resource: Resource) -> None:
+        self._may_have_missed = True
+        self._yet_to_start.discard(resource)
+        if not self._yet_to_start:
+            self._all_started.set()
+
+    def _on_event(self, resource: Resource, item: Json, is_deleted: bool) -> None:
         uid = item["metadata"]["uid"]
         self._newer_than_list.add(uid)
-        self._is_relisting |= change is watching.Change.LISTED
-        if change is watching.Change.GONE:
+        if is_deleted:
             self._remove(resource, uid)
         else:
             self._put(resource, item)

@@ -2,23 +2,25 @@
 
 kopf runs in a thread of its own, because when it exits it cancels every task in its loop, and some API errors
 make it exit. Here that costs a restart of the watches, and no report is lost.
+
+kopf begins a watch with a list, but tells neither when that ends nor what is missing from it. So the caller must list
+for itself, and kopf's list is narrowed to nothing. It still gives the version to watch from.
 """
 
 import asyncio
-import enum
+import functools
 import itertools
 import logging
-import ssl
 import threading
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
+import aiohttp
 import kopf
 
 from rayvitals.kube import trust
-from rayvitals.kube.client import PAGE_SIZE
 from rayvitals.kube.credentials import is_in_cluster
-from rayvitals.kube.resources import Resource
+from rayvitals.kube.resources import NAMESPACES, Resource
 from rayvitals.model import names
 from rayvitals.model.base import Json
 from rayvitals.serving import telemetry
@@ -42,15 +44,9 @@ for _name in ("kopf._cogs.clients.watching", "kopf._core.reactor.observation"):
 RESTART_PAUSE = 2.0
 
 
-class Change(enum.Enum):
-    PUT = enum.auto()
-    GONE = enum.auto()
-    LISTED = enum.auto()  # from the list that a restarted watch begins with; it shows no deletion
-
-
-_CHANGES = {None: Change.LISTED, "DELETED": Change.GONE}
-
-Sink = Callable[[Resource, Json, Change], None]
+class Sink(NamedTuple):
+    on_start: Callable[[Resource], None]  # changes are heard of from now on, and earlier ones may have been missed
+    on_event: Callable[[Resource, Json, bool], None]  # the last is whether the object was deleted
 
 
 async def watch(selectors: Mapping[Resource, str], sink: Sink) -> None:
@@ -58,11 +54,11 @@ async def watch(selectors: Mapping[Resource, str], sink: Sink) -> None:
     loop = asyncio.get_running_loop()
     stop = threading.Event()
 
-    def deliver(resource: Resource, item: Json, change: Change) -> None:
-        loop.call_soon_threadsafe(sink, resource, item, change)
+    def in_loop(call: Callable[..., None]) -> Callable[..., Any]:
+        return functools.partial(loop.call_soon_threadsafe, call)
 
     try:
-        await asyncio.to_thread(_run, selectors, deliver, stop)
+        await asyncio.to_thread(_run, selectors, Sink(in_loop(sink.on_start), in_loop(sink.on_event)), stop)
     finally:
         stop.set()
 
@@ -81,7 +77,14 @@ async def _operate(selectors: Mapping[Resource, str], sink: Sink, stop: threadin
     asyncio.get_running_loop().set_exception_handler(_on_loop_error)
     registry = kopf.OperatorRegistry()
     settings = _settings()
-    kopf.on.login(registry=registry)(_login)
+    # After a 401 kopf logs in at once, and cannot tell that a new session has the same token.
+    pauses = itertools.chain([0], itertools.repeat(RESTART_PAUSE))
+
+    @kopf.on.login(registry=registry)
+    async def log_in(**kwargs: Any) -> kopf.AiohttpSession | None:
+        await asyncio.sleep(next(pauses))
+        return _session(_listing_nothing(selectors, sink), **kwargs)
+
     for resource, selector in selectors.items():
         _subscribe(registry, resource, sink)
         if selector:  # a handler's own label filter would run on our side, after every pod was sent
@@ -123,7 +126,7 @@ def _subscribe(registry: kopf.OperatorRegistry, resource: Resource, sink: Sink) 
     # Any other kind of handler, or one that returns a value, makes kopf write to the object.
     @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)
     async def handle(event: kopf.RawEvent, **_: Any) -> None:
-        sink(resource, _taken(event["object"]), _CHANGES.get(event["type"], Change.PUT))
+        sink.on_event(resource, _taken(event["object"]), event["type"] == "DELETED")
 
 
 def _taken(body: Any) -> Json:
@@ -135,15 +138,34 @@ def _taken(body: Any) -> Json:
     return item
 
 
-class _Connection(kopf.ConnectionInfo):
-    def as_ssl_context(self) -> ssl.SSLContext:
-        return trust.like_kubectl(super().as_ssl_context())
+def _listing_nothing(watched: Iterable[Resource], sink: Sink) -> aiohttp.ClientMiddlewareType:
+    async def narrow(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        resource = next((each for each in watched if request.url.path.endswith(each.path())), None)
+        if resource is None or "watch" in request.url.query:
+            return await send(request)
+        # No object can have this name. With a namespace too, the API server looks up one key and scans nothing.
+        namespace = "" if resource == NAMESPACES else ",metadata.namespace=default"
+        request.url = request.url.update_query(fieldSelector=f"metadata.name=-{namespace}")
+        response = await send(request)
+        if response.ok:
+            sink.on_start(resource)
+        return response
+
+    return narrow
 
 
-async def _login(**kwargs: Any) -> kopf.ConnectionInfo | None:
+def _session(*middlewares: aiohttp.ClientMiddlewareType, **kwargs: Any) -> kopf.AiohttpSession | None:
     login = kopf.login_with_service_account if is_in_cluster() else kopf.login_with_kubeconfig
-    found = login(**kwargs)
-    return _Connection(**vars(found)) if found else None
+    if (found := login(**kwargs)) is None:
+        return None
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=trust.like_kubectl(found.as_ssl_context())),
+        headers=found.as_http_headers(),
+        proxy=found.proxy_url,
+        trust_env=found.trust_env,
+        middlewares=middlewares,
+    )
+    return kopf.AiohttpSession(server=found.server, aiohttp_session=session)
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
@@ -166,8 +188,6 @@ def _settings() -> kopf.OperatorSettings:
     settings.persistence.diffbase_storage = _NoDiffBase()
     settings.scanning.disabled = True  # it misses late CRDs, so the caller looks for them
     settings.watching.server_timeout = 240
-    # Without paging, a list would hold every pod at once, at 70 KiB each, and that memory is never returned.
-    settings.watching.chunk_size = PAGE_SIZE
     settings.queueing.idle_timeout = 0.1
     settings.networking.connect_timeout = 10
     settings.networking.error_backoffs = itertools.repeat(2)
