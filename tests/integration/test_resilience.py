@@ -169,7 +169,7 @@ def test_a_restart_reads_each_pod_once(ray, operator, history):
 def test_a_token_that_is_refused_for_a_while_is_not_tried_in_a_tight_loop(ray, operator, api, history):
     started = time.monotonic()
     with api.refusing(401):
-        wait_for("several tries", lambda: len(history.calls("/api/v1/pods", 401)) >= 4, PATIENCE)
+        wait_for("two tries for each watch", lambda: len(history.calls("", 401)) > 2 * len(sync.SELECTORS), PATIENCE)
     assert time.monotonic() - started > watching.RESTART_PAUSE
     wait_for("the watches", lambda: api.is_watched("pods"), PATIENCE)
     settle(ray, operator)
