@@ -29,7 +29,7 @@ PACKAGES = {"ray": "2.61.0", "numpy": "2.1.0", "torch": "2.5.0"}
 LOGS = "/tmp/ray/session_1/logs"
 LATER_CHECKS = ("runtime_env", "resources", "accelerators")
 GIB = 2**30
-LIMITS = Limits(view="live", gauges=[Gauge(of="raylet", used=120, limit=65536)], devices=())
+LIMITS = Limits(view="live", gauges=(Gauge(of="raylet", used=120, limit=65536),), devices=())
 
 
 def disk(role="temp", path="/tmp/ray", used=10, capacity=100 * GIB, **fields):
@@ -95,14 +95,14 @@ class Cluster:
             clock_offset=0.0,
             hostname=Hostname(outcome="ok", addresses=self.pods[name].addresses),
             wiring=NetworkSetup(raylet_ports=(35001, 35002), advertised=member.addresses[0], interfaces=("lo", "eth0")),
-            lookups=(Lookup(name=HEAD_NAME, outcome="ok", addresses=[HEAD_ADDRESS]),),
+            lookups=(Lookup(name=HEAD_NAME, outcome="ok", addresses=(HEAD_ADDRESS,)),),
             inventory=Inventory(view="live", python="3.11.9", digest="digest", packages=PACKAGES),
             code=Code(view="live"),
             limits=LIMITS,
             accelerators=Accelerators(view="live"),
             workloads=Records[Failure](view="live", folder=LOGS),
             resources=Resources(view="live", folder=LOGS, monitor=Monitor(round_ago=1) if name == "head" else None),
-            scratch=Scratch(view="live", disks=[disk(), disk("shm", "/dev/shm")]),
+            scratch=Scratch(view="live", disks=(disk(), disk("shm", "/dev/shm"))),
         )
         self.reports[name] = Received(report, NOW)
         return self

@@ -57,8 +57,8 @@ def test_no_outcome_of_a_data_check_does():
 
 ROOT_FULL = Scratch(
     view="live",
-    disks=[disk("layer", LAYER, used=100, filesystem="root")],
-    usages=[
+    disks=(disk("layer", LAYER, used=100, filesystem="root"),),
+    usages=(
         Usage(
             path=LAYER,
             size=99 * 2**30,
@@ -67,8 +67,8 @@ ROOT_FULL = Scratch(
             largest_size=2**36,
             filesystem="root",
             most_files="/home",
-        )
-    ],
+        ),
+    ),
 )
 
 
@@ -77,7 +77,7 @@ ROOT_FULL = Scratch(
     [
         ({"hostname": Hostname(outcome="no-such-name")}, "HostnameMisresolved"),
         ({"hostname": None}, "NotObserved"),
-        ({"wiring": NetworkSetup(proxies=["http_proxy"])}, "ClusterTrafficProxied"),
+        ({"wiring": NetworkSetup(proxies=("http_proxy",))}, "ClusterTrafficProxied"),
         ({"wiring": NetworkSetup(advertised="192.0.2.9", advertised_is_local=False)}, "WrongAdvertisedAddress"),
         ({"limits": dataclasses.replace(LIMITS, fork_refused_ago=1)}, "PidsExhausted"),
         ({"scratch": ROOT_FULL}, "ScratchFull"),

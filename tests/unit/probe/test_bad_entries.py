@@ -258,7 +258,7 @@ def test_a_folder_that_cannot_be_added_up_is_named(folder):
         counted = usage.Count(Root(str(folder)), (), lambda: None).of("/tmp")
     assert counted["size"] >= 8192
     cluster = Cluster(workers=0).pod("head", storage_limits=(Limit("its limit", 2**30, ("/tmp",)),))
-    cluster.disks("head", disk(), usages=[Usage(path="/tmp", filesystem="", **counted)])
+    cluster.disks("head", disk(), usages=(Usage(path="/tmp", filesystem="", **counted),))
     assert cluster.outcome(SCRATCH) == ("True", "EnoughHeadroom")
     assert "On head, the probe skipped /tmp/closed (Permission denied)" in cluster.message(SCRATCH)
 

@@ -163,5 +163,5 @@ def test_growth_may_add_up_to_more_than_a_report_can_say():
     growth = [Trend(span=40, earlier=2**80 - 1, later=2**80 - 1)] * 2
     usage = Usage(path="/a", filesystem="", size=1, files=1, largest="", largest_size=1, most_files="", trends=growth)
     limit = Limit(name="the emptyDir a", size=2**30, mounts=("/a",))
-    state = Cluster().pod("w1", storage_limits=(limit,)).disks("w1", disk(), usages=[usage]).state()
+    state = Cluster().pod("w1", storage_limits=(limit,)).disks("w1", disk(), usages=(usage,)).state()
     assert "rayvitals_scratch_time_to_full_seconds{" in scrape(judge_cluster(state), state)
