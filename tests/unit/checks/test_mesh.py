@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from harness.builders import NOW, Cluster
+from harness.builders import NOW, Cluster, edge_to
 from rayvitals.checks.network import mesh
+from rayvitals.checks.network.planner import offered_by
 from rayvitals.checks.network.sections import EDGES
 from rayvitals.checks.planner import Planner
 from rayvitals.model.timing import REFRESH_INTERVAL
@@ -118,6 +119,17 @@ def test_after_a_restart_a_pod_turns_to_a_new_neighbour_only_when_that_has_repor
     half_way = peers(cluster.silent(one), "w1")
     assert (half_way - old, len(half_way)) == ({other}, mesh.NEIGHBOURS)
     assert peers(cluster.silent(*cluster.pods.keys() - {"w1", one}), "w1") == old
+
+
+@pytest.mark.parametrize(("name", "extra"), [("w1", "w1"), ("w15", "head")])
+def test_the_pod_itself_or_a_failing_peer_takes_no_old_neighbours_place(name, extra):
+    cluster = Cluster(30).dial()
+    old, edges = peers(cluster, name), cluster.facts(name, "edges")
+    target = offered_by(cluster.pods[extra], cluster.reports[extra].report)[0]
+    cluster.report(name, edges=(*edges, edge_to(target, outcome="ok" if extra == name else "timeout")))
+    cluster.later(REFRESH_INTERVAL).set(listening_since=NOW + REFRESH_INTERVAL - 5)
+    assert extra not in old
+    assert peers(cluster.silent(*cluster.pods.keys() - {name}), name) == old | ({extra} - {name})
 
 
 def test_a_peer_that_stays_silent_after_a_restart_is_dropped_like_any_stale_one():

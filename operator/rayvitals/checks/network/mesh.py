@@ -14,7 +14,7 @@ from rayvitals.protocol.report import Report
 NEIGHBOURS = 4
 FOLLOW_UPS = 4
 MAX_FULL_MESH = 32  # `rayvitals check` has no time to rotate, so up to this size it tries every pair
-# The most peers that a pod connects to, or is connected to by: its neighbours, and follow-ups of three kinds.
+# The most peers that a pod connects to, or is connected to by, in one turn: neighbours, and three kinds of follow-up.
 MAX_PEERS = NEIGHBOURS + 3 * FOLLOW_UPS
 
 
@@ -70,11 +70,12 @@ class Mesh:
         # A failing edge stays until it heals, or rotation would clear the finding. A few for each peer will do.
         failing = [peer for peer in _failing_peers(member, report, self._exemptions) if self._has_a_place(member, peer)]
         ids = {
-            *self._with_stand_ins(self._neighbours(member), report),
+            member.id,
             *failing,
             *self._failing_sources.get(member.id, ()),  # shows whether the other direction fails too
             *(self._node_mates.get(peer, peer) for peer in failing),  # shows whether the whole node fails
         }
+        ids.update(self._with_stand_ins(self._neighbours(member), report, besides=ids))
         members = self._state.members
         return [members[id_] for id_ in sorted(ids - {member.id}) if id_ in members and members[id_].addresses]
 
@@ -82,14 +83,14 @@ class Mesh:
         sources = self._failing_sources.get(peer, [])
         return member.id in sources or len(sources) < FOLLOW_UPS
 
-    def _with_stand_ins(self, neighbours: list[str], report: Report) -> list[str]:
+    def _with_stand_ins(self, neighbours: list[str], report: Report, besides: set[str]) -> list[str]:
         """After a restart, a new neighbour's ports are unknown until it reports. The pod keeps an old one meanwhile."""
         unheard = {each for each in neighbours if each not in self._state.reports}
         if not unheard:
             return neighbours
         dialled = {edge.peer for edge in report[EDGES] or () if not edge.is_to_gcs and edge.peer in self._positions}
         known = [each for each in neighbours if each in dialled or each not in unheard]
-        return [*known, *sorted(dialled.difference(known))][: len(neighbours)]
+        return [*known, *sorted(dialled.difference(known, besides))][: len(neighbours)]
 
     def _neighbours(self, member: Member) -> list[str]:
         position, size = self._positions.get(member.id), len(self._ring)
