@@ -45,6 +45,7 @@ class _Connection:
     async def open(self, port, tls):
         if self._socket is None:
             self._socket = socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 await asyncio.get_running_loop().sock_connect(self._socket, ("127.0.0.1", port))
             self._socket = tls.wrap_socket(self._socket, server_hostname="127.0.0.1", do_handshake_on_connect=False)
