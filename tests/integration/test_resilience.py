@@ -3,19 +3,20 @@
 They share one Ray cluster, and each finds it healthy. The last one deletes it.
 """
 
+import contextlib
 import json
 import os
+import re
 import signal
-import time
 
 import pytest
 import yaml
 
-from harness.diagnosis import CHECKED, FROM_LOGS, PREFIX
+from harness.diagnosis import CHECKED, FROM_LOGS, PREFIX, Diagnosis
 from harness.loopback_ray import LoopbackRay
-from rayvitals.controller import authentication, sync, watching
+from rayvitals.controller import authentication, sync
 from rayvitals.kube import client
-from sandbox import wait_for
+from sandbox import manifests, wait_for
 from support.flaky_api import FlakyApi
 
 PATIENCE = 90
@@ -166,11 +167,16 @@ def test_a_restart_reads_each_pod_once(ray, operator, history):
     assert sorted(names) == sorted(pod.name for pod in (ray.head, *ray.workers))
 
 
-def test_a_token_that_is_refused_for_a_while_is_not_tried_in_a_tight_loop(ray, operator, api, history):
-    started = time.monotonic()
-    with api.refusing(401):
-        wait_for("two tries for each watch", lambda: len(history.calls("", 401)) > 2 * len(sync.SELECTORS), PATIENCE)
-    assert time.monotonic() - started > watching.RESTART_PAUSE
+@pytest.mark.parametrize("cause", ["credentials", "as the test asked"])
+def test_a_refused_token_or_an_error_in_one_stream_only_restarts_the_watches(ray, operator, api, history, cause):
+    def restarts():
+        return float(re.search(r"^rayvitals_watch_restarts_total (.+)", operator.metrics(), re.MULTILINE)[1])
+
+    before = restarts()
+    with api.refusing(401) if cause == "credentials" else contextlib.nullcontext(api.fail_watch("pods", 500)):
+        wait_for("the watches to end", lambda: restarts() > before, PATIENCE)
+    ended = [each for each in operator.controller.log_records() if each["message"].startswith("The watches ended")]
+    assert cause in ended[-1]["error"]
     wait_for("the watches", lambda: api.is_watched("pods"), PATIENCE)
     settle(ray, operator)
     assert history.statuses() == []
@@ -230,6 +236,22 @@ def test_a_pod_deleted_while_the_watch_expires_is_forgotten(ray, operator, api, 
         ray.kubectl("delete", f"pod/{culprit.name}", "--force", "--grace-period=0")
     settle(ray, operator)
     assert history.statuses() == [MISMATCH, HEALTHY]
+
+
+def test_what_is_made_while_the_watches_expire_is_found_though_another_list_fails(ray, kube, namespace, api):
+    cluster = manifests.ray_cluster("demo", namespace, 0)
+    volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+    cluster["spec"]["headGroupSpec"]["template"]["spec"].setdefault("volumes", []).append(volume)
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"namespace": namespace, "name": "data"}}
+    claim["spec"] = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+    kube.apply(cluster)
+    diagnosis = Diagnosis(kube, namespace, "demo")
+    diagnosis.wait_for("SpecValid", "True", "ClaimNotFound")
+    with api.refusing_full_lists("pods"):
+        with api.watches_expiring():
+            kube.apply(claim)
+        diagnosis.wait_for("SpecValid", "True", "Valid")
+    diagnosis.kubectl("delete", "raycluster/demo")
 
 
 def test_a_namesake_inherits_nothing_even_if_the_watch_misses_the_change(ray, kube, api, history):

@@ -36,8 +36,8 @@ class FlakyApi:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._watches = {}  # the API server's stream, and its path
-        self._expired = set()
-        self._refusal = self._write_refusal = None
+        self._errors = {}  # the code that a stream is to end with
+        self._refusal = self._write_refusal = self._unlistable = None
         self._revoked = set()
         self._is_deaf = False
         self.url = f"https://127.0.0.1:{self._port}"
@@ -75,13 +75,25 @@ class FlakyApi:
             self._write_refusal = None
 
     @contextlib.contextmanager
+    def refusing_full_lists(self, plural):
+        self._unlistable = plural
+        try:
+            yield
+        finally:
+            self._unlistable = None
+
+    @contextlib.contextmanager
     def watches_expiring(self):
         """They hear nothing meanwhile, and then that what they missed is gone."""
         self._is_deaf = True
         try:
             yield
         finally:
-            self._run(self._end_watches(expired=True))
+            self._run(self._end_watches(410))
+
+    def fail_watch(self, plural, code):
+        """With an error in its stream. The other watches go on."""
+        self._run(self._end_watches(code, plural))
 
     def revoke(self, token):
         self._revoked.add(f"Bearer {token}")
@@ -106,18 +118,21 @@ class FlakyApi:
         await self._runner.cleanup()
         await self._session.close()
 
-    async def _end_watches(self, expired=False):
-        if expired:
-            self._expired.update(self._watches)
+    async def _end_watches(self, error=None, plural=""):
+        streams = [stream for stream, path in self._watches.items() if path.endswith(plural)]
+        if error:
+            self._errors |= dict.fromkeys(streams, error)
             self._is_deaf = False
-        for stream in self._watches:
+        for stream in streams:
             stream.close()
-        self._watches.clear()
+            del self._watches[stream]
 
     async def _handle(self, request):
         sent = await request.read()
         headers = {name: request.headers[name] for name in PASSED_ON if name in request.headers}
         refusal = self._refusal or (request.method == "PATCH" and self._write_refusal)
+        if request.path.endswith(f"/{self._unlistable}") and "limit" in request.query:
+            refusal = 503
         if code := 401 if headers.get("Authorization") in self._revoked else refusal:
             self.calls.append(Call(request.method, request.path, code, sent, b""))
             return web.json_response(_failure(code), status=code, headers={"Retry-After": "1"})
@@ -144,10 +159,10 @@ class FlakyApi:
             with contextlib.suppress(aiohttp.ClientConnectionError):
                 async for chunk in stream.content.iter_any():
                     events, newline, unfinished = (unfinished + chunk).rpartition(b"\n")
-                    if newline and not self._is_deaf and stream not in self._expired:
+                    if newline and not self._is_deaf and stream not in self._errors:
                         await response.write(events + newline)
-            if stream in self._expired:
-                await response.write(json.dumps({"type": "ERROR", "object": _failure(410)}).encode() + b"\n")
+            if code := self._errors.get(stream):
+                await response.write(json.dumps({"type": "ERROR", "object": _failure(code)}).encode() + b"\n")
         finally:
             self._watches.pop(stream, None)
         return response

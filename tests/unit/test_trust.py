@@ -126,7 +126,8 @@ def reach(tmp_path, monkeypatch):
                 async with client.connect() as kube:
                     await kube.get(resources.NAMESPACES, None, "default")
             else:
-                async with watching._session(settings=watching._settings()).aiohttp_session as kopfs, kopfs.get(url):
+                login = await watching._Login().new_session(settings=watching._settings())
+                async with login.aiohttp_session as session, session.get(url):
                     pass
 
     return run

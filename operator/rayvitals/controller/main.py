@@ -21,6 +21,7 @@ from rayvitals.controller.status import StatusWriter
 from rayvitals.controller.store import Store
 from rayvitals.controller.submitters import SubmitterPoller
 from rayvitals.kube import client
+from rayvitals.kube.resources import Resource
 from rayvitals.serving import keepalive, kuberay, process, telemetry, tls
 from rayvitals.serving.process import ControllerOptions
 
@@ -102,6 +103,10 @@ async def run(options: ControllerOptions) -> None:
                     process.repeat("attach probes", step, attacher.INTERVAL),
                 )
 
+        async def keep_up_with(resource: Resource) -> None:
+            catch_up = functools.partial(syncer.catch_up, resource)
+            await process.repeat(f"list {resource.plural}", catch_up, sync.DISCOVERY_INTERVAL)
+
         follow_secret = functools.partial(identity.follow, kube, options.namespace, options.certificate_secret)
         async with process.listening(process.status_app(registry, why_unready), options.bind, options.http_port):
             log.info("The controller has started", extra={"paused": options.paused})
@@ -109,6 +114,7 @@ async def run(options: ControllerOptions) -> None:
                 await process.until_signalled(
                     process.repeat("read the certificate Secret", follow_secret, tls.CHECK_INTERVAL),
                     process.repeat("list pods and clusters", syncer.step, sync.DISCOVERY_INTERVAL),
+                    *map(keep_up_with, sync.SELECTORS),
                     process.repeat("read KubeRay's version", find_version, kuberay.INTERVAL),
                     process.repeat("read the API server's keys", authenticator.read_keys, authentication.KEYS_INTERVAL),
                     process.repeat("keep the ConfigMaps", ConfigMapKeeper(kube, store).keep, options.resync_interval),

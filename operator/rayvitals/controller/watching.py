@@ -41,7 +41,12 @@ def _downgrade_retries(record: logging.LogRecord) -> bool:
 for _name in ("kopf._cogs.clients.watching", "kopf._core.reactor.observation"):
     logging.getLogger(_name).addFilter(_downgrade_retries)
 
+for _name in ("kopf._core.reactor.orchestration", "kopf._core.reactor.running"):
+    # `_run` logs the cause once, where kopf would for each task.
+    logging.getLogger(_name).addFilter(lambda record: " has failed: " not in record.getMessage())
+
 RESTART_PAUSE = 2.0
+POLL_INTERVAL = 0.2
 
 
 class Sink(NamedTuple):
@@ -77,26 +82,29 @@ async def _operate(selectors: Mapping[Resource, str], sink: Sink, stop: threadin
     asyncio.get_running_loop().set_exception_handler(_on_loop_error)
     registry = kopf.OperatorRegistry()
     settings = _settings()
-    # After a 401 kopf logs in at once, and cannot tell that a new session has the same token.
-    pauses = itertools.chain([0], itertools.repeat(RESTART_PAUSE))
-
-    @kopf.on.login(registry=registry)
-    async def log_in(**kwargs: Any) -> kopf.AiohttpSession | None:
-        await asyncio.sleep(next(pauses))
-        return _session(_listing_nothing(selectors, sink), **kwargs)
-
+    login = _Login(_listing_nothing(selectors, sink))
+    kopf.on.login(id="login", registry=registry)(login.new_session)
     for resource, selector in selectors.items():
         _subscribe(registry, resource, sink)
         if selector:  # a handler's own label filter would run on our side, after every pod was sent
             settings.watching.label_selectors[resource.group, resource.version, resource.plural] = selector
 
     # Given the threading event itself, kopf would block a thread on it that outlives a crash.
-    stop_flag = asyncio.Event()
+    stop_flag, operator = asyncio.Event(), asyncio.current_task()
+
+    @kopf.on.cleanup(registry=registry)
+    async def note_end(**_: Any) -> None:
+        stop_flag.set()
 
     async def relay_stop() -> None:
-        while not stop.is_set():  # noqa: ASYNC110
-            await asyncio.sleep(0.2)
+        while not (stop.is_set() or stop_flag.is_set()):  # noqa: ASYNC110
+            await asyncio.sleep(POLL_INTERVAL)
         stop_flag.set()
+        # kopf cancels each task once. A watch that awaits a login can swallow that, and kopf would wait for ever.
+        while True:
+            await asyncio.sleep(POLL_INTERVAL)
+            for task in asyncio.all_tasks() - {operator, relay}:
+                task.cancel()
 
     # With no identity, kopf looks up the user's name, and a container's user id has none.
     identity: Any = names.FIELD_MANAGER
@@ -112,11 +120,12 @@ async def _operate(selectors: Mapping[Resource, str], sink: Sink, stop: threadin
         )
     finally:
         relay.cancel()
+        await login.close()
 
 
 def _on_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """kopf can stop with a watch suspended. The loop then closes its generators in any order, and one may object."""
-    if "asyncgen" in context:
+    """kopf can stop with a watch suspended. Its generators, or its callback that cancels a request, may then object."""
+    if "asyncgen" in context or "request_cancel_callback" in context["message"]:
         log.debug("A stopped watch did not close cleanly", extra={"error": repr(context.get("exception"))})
     else:
         loop.default_exception_handler(context)
@@ -154,18 +163,31 @@ def _listing_nothing(watched: Iterable[Resource], sink: Sink) -> aiohttp.ClientM
     return narrow
 
 
-def _session(*middlewares: aiohttp.ClientMiddlewareType, **kwargs: Any) -> kopf.AiohttpSession | None:
-    login = kopf.login_with_service_account if is_in_cluster() else kopf.login_with_kubeconfig
-    if (found := login(**kwargs)) is None:
-        return None
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=trust.like_kubectl(found.as_ssl_context())),
-        headers=found.as_http_headers(),
-        proxy=found.proxy_url,
-        trust_env=found.trust_env,
-        middlewares=middlewares,
-    )
-    return kopf.AiohttpSession(server=found.server, aiohttp_session=session)
+class _Login:
+    def __init__(self, *middlewares: aiohttp.ClientMiddlewareType) -> None:
+        self._middlewares = middlewares
+        self._credentials: kopf.ConnectionInfo | None = None
+        self._session: aiohttp.ClientSession | None = None
+
+    async def new_session(self, **kwargs: Any) -> kopf.AiohttpSession | None:
+        """kopf asks again after a 401. Given the same credentials in a new session, it would loop with no pause."""
+        found = (kopf.login_with_service_account if is_in_cluster() else kopf.login_with_kubeconfig)(**kwargs)
+        if found is None or found == self._credentials:
+            return None
+        self._credentials = found
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=trust.like_kubectl(found.as_ssl_context())),
+            headers=found.as_http_headers(),
+            proxy=found.proxy_url,
+            trust_env=found.trust_env,
+            middlewares=self._middlewares,
+        )
+        return kopf.AiohttpSession(server=found.server, aiohttp_session=self._session)
+
+    async def close(self) -> None:
+        """kopf closes only a session that it has used."""
+        if self._session:
+            await self._session.close()
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
