@@ -123,12 +123,9 @@ async def _operate(selectors: Mapping[Resource, str], sink: Sink, stop: threadin
         await login.close()
 
 
-def _on_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """kopf can stop with a watch suspended. Its generators, or its callback that cancels a request, may then object."""
-    if "asyncgen" in context or "request_cancel_callback" in context["message"]:
-        log.debug("A stopped watch did not close cleanly", extra={"error": repr(context.get("exception"))})
-    else:
-        loop.default_exception_handler(context)
+def _on_loop_error(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """kopf raises the first error that ends it. It leaves the other watches' errors, generators and callbacks here."""
+    log.debug("A watch did not end cleanly", extra={"error": repr(context.get("exception"))})
 
 
 def _subscribe(registry: kopf.OperatorRegistry, resource: Resource, sink: Sink) -> None:
