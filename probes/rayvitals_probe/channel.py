@@ -86,7 +86,7 @@ class Channel:
         for host in settings.controller_hosts:
             try:
                 address = str(socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0][4][0])
-                with sockets.outgoing(address, settings.reserved_ports) as tcp:
+                with sockets.outgoing(address, settings.controller_port, settings.reserved_ports) as tcp:
                     tcp.settimeout(CONNECT_TIMEOUT)
                     tcp.connect((address, settings.controller_port))
                     tcp.settimeout(REPLY_TIMEOUT)

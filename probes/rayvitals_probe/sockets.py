@@ -22,7 +22,7 @@ def _family(address: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
-def _bound(family: socket.AddressFamily, candidates: Sequence[int], reserved: Container[int]) -> socket.socket:
+def _bound(family: socket.AddressFamily, candidates: Sequence[int], *avoided: Container[int]) -> socket.socket:
     for port in candidates:
         with contextlib.ExitStack() as unless_kept:
             sock = unless_kept.enter_context(socket.socket(family, socket.SOCK_STREAM))
@@ -30,7 +30,7 @@ def _bound(family: socket.AddressFamily, candidates: Sequence[int], reserved: Co
                 sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
             with contextlib.suppress(OSError):
                 sock.bind(("", port))
-                if sock.getsockname()[1] not in reserved:
+                if not any(sock.getsockname()[1] in ports for ports in avoided):
                     unless_kept.pop_all()
                     return sock
     raise OSError(errno.EADDRINUSE, "every port is taken, or reserved for Ray")
@@ -43,8 +43,9 @@ def listening(candidates: Sequence[int], reserved: Container[int]) -> socket.soc
     return sock
 
 
-def outgoing(address: str, reserved: Container[int]) -> socket.socket:
-    sock = _bound(_family(address), ANY_PORT, reserved)
+def outgoing(address: str, port: int, reserved: Container[int]) -> socket.socket:
+    # From the port that it dials, a socket connects to itself, and a closed port of this host would seem open.
+    sock = _bound(_family(address), ANY_PORT, reserved, (port,))
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # In TIME_WAIT, hundreds of ports that the user's job may want would stay taken.
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)

@@ -72,6 +72,12 @@ def test_refusal_silence_and_dropped_handshakes_are_told_apart_and_delay_no_othe
         assert dial_all(map(Call, expected), reserved=()) == expected
 
 
+def test_a_closed_local_port_refuses_even_if_the_kernel_offers_it_as_the_source(monkeypatch):
+    closed = free_port()
+    monkeypatch.setattr(sockets, "ANY_PORT", (closed, 0, 0))
+    assert dial(closed) == "refused"
+
+
 def test_the_probe_s_own_trouble_is_not_blamed_on_the_path(echo_port):
     assert dial(echo_port, reserved=range(2**16)) is None
 
@@ -79,7 +85,7 @@ def test_the_probe_s_own_trouble_is_not_blamed_on_the_path(echo_port):
 def test_no_socket_sits_on_a_reserved_port_or_lingers_on_any(echo_port):
     reserved = {port for port in range(2**16) if port % 8 < 4}
     for _ in range(40):
-        with sockets.outgoing("127.0.0.1", reserved) as sock:
+        with sockets.outgoing("127.0.0.1", echo_port, reserved) as sock:
             sock.connect(("127.0.0.1", echo_port))
             port = sock.getsockname()[1]
         assert port not in reserved

@@ -81,7 +81,7 @@ Steps = Generator[Wait, bool, Optional[str]]
 def attempt(call: Call, reserved: Container[int]) -> Steps:
     target = call.target
     try:
-        with sockets.outgoing(target.address, reserved) as sock:
+        with sockets.outgoing(target.address, target.port, reserved) as sock:
             sock.setblocking(False)
             error = sock.connect_ex((target.address, target.port))
             if error == errno.EINPROGRESS:

@@ -46,7 +46,7 @@ class EdgeObserver:
         to_probes = (each for each in edges if each["outcome"] == "ok" and each["kind"] in ("ephemeral", "worker"))
         try:
             for edge in {each["peer"]: each for each in to_probes}.values():
-                with sockets.outgoing(edge["address"], self._reserved) as sock:
+                with sockets.outgoing(edge["address"], edge["port"], self._reserved) as sock:
                     sock.settimeout(SPOT_CHECK_TIMEOUT)
                     sock.connect((edge["address"], edge["port"]))
         except OSError:

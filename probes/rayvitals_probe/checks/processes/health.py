@@ -72,7 +72,7 @@ def _gcs_address(raylet: Process) -> Address | None:
 
 def _ask(address: Address, path: str | None, reserved: Container[int]) -> str:
     """With no path, it only connects. Raises OSError if the trouble is the probe's own."""
-    with sockets.outgoing(address.host, reserved) as sock:
+    with sockets.outgoing(address.host, address.port, reserved) as sock:
         sock.settimeout(TIMEOUT)
         try:
             sock.connect(address)
