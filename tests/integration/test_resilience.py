@@ -3,7 +3,6 @@
 They share one Ray cluster, and each finds it healthy. The last one deletes it.
 """
 
-import contextlib
 import json
 import os
 import re
@@ -167,19 +166,30 @@ def test_a_restart_reads_each_pod_once(ray, operator, history):
     assert sorted(names) == sorted(pod.name for pod in (ray.head, *ray.workers))
 
 
-@pytest.mark.parametrize("cause", ["credentials", "as the test asked"])
-def test_a_refused_token_or_an_error_in_one_stream_only_restarts_the_watches(ray, operator, api, history, cause):
-    def restarts():
-        return float(re.search(r"^rayvitals_watch_restarts_total (.+)", operator.metrics(), re.MULTILINE)[1])
+def watch_restarts(operator):
+    return float(re.search(r"^rayvitals_watch_restarts_total (.+)", operator.metrics(), re.MULTILINE)[1])
 
-    before = restarts()
-    with api.refusing(401) if cause == "credentials" else contextlib.nullcontext(api.fail_watch("pods", 500)):
-        wait_for("the watches to end", lambda: restarts() > before, PATIENCE)
+
+def assert_only_the_watches_restarted(ray, operator, api, history, cause):
     ended = [each for each in operator.controller.log_records() if each["message"].startswith("The watches ended")]
     assert cause in ended[-1]["error"]
     wait_for("the watches", lambda: api.is_watched("pods"), PATIENCE)
     settle(ray, operator)
     assert history.statuses() == []
+
+
+def test_a_refused_token_only_restarts_the_watches(ray, operator, api, history):
+    before = watch_restarts(operator)
+    with api.refusing(401):
+        wait_for("the watches to end", lambda: watch_restarts(operator) > before, PATIENCE)
+    assert_only_the_watches_restarted(ray, operator, api, history, "credentials")
+
+
+def test_an_error_in_one_stream_only_restarts_the_watches(ray, operator, api, history):
+    before = watch_restarts(operator)
+    api.fail_watch("pods", 500)
+    wait_for("the watches to end", lambda: watch_restarts(operator) > before, PATIENCE)
+    assert_only_the_watches_restarted(ray, operator, api, history, "as the test asked")
 
 
 def test_the_controller_and_the_probes_take_up_their_new_tokens(ray, operator, api, history):
